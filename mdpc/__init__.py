@@ -26,7 +26,7 @@ _HOMES = {
     "Frontier": "analysis.frontier",
     "plot_frontier": "drawing.frontier",
     "explain": "analysis.explanation",
-    "rule": "analysis.rule",
+    "rule": "analysis.rules.search",
     "occupancy": "analysis.occupancy",
     "risk": "learning.risk",
     "simulate": "learning.simulation",

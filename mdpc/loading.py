@@ -73,7 +73,7 @@ def loads(
 def _overrides(constants: Mapping[str, Any] | None, **others: Any) -> Overrides:
     given = {name: value for name, value in others.items() if value is not None}
     if any(hasattr(value, "iloc") for value in (constants or {}).values()):
-        from mdpc.analysis.constant_tables import with_tables
+        from mdpc.analysis.inputs.constant_tables import with_tables
 
         constants = with_tables(constants or {})
     if isinstance(given.get("subject_to"), str):

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdpc import ir
-from mdpc.analysis import solving
 from mdpc.analysis.measures import Measure, measure
 from mdpc.analysis.policies import PolicyLike, TabularPolicy, means_optimal
 from mdpc.analysis.policy_io import as_policy
-from mdpc.analysis.solution import PolicySolution, Solution, run_solver, settings_of, solve
+from mdpc.analysis.solution import PolicySolution, Solution, run_solver, settings_of, solve_finite
+from mdpc.analysis.solving import on_cluster, solve
 from mdpc.analysis.totals import Slack
 from mdpc.diagnostics import Diagnostic, SpecError, error
 from mdpc.matrices import FloatArray
 from mdpc.model import Model
 from mdpc.reports import Report, number
-from mdpc.solvers import Method
+from mdpc.solvers import Method, Settings
 
 if TYPE_CHECKING:
     from mdpc.analysis.real.evaluation import GridEvaluation
@@ -37,32 +37,26 @@ def evaluate(
 
     `tolerance`, `trace`, `summary` and `scheduler` are as for `solve`.
     """
-    model = solving.on_cluster(model, scheduler, settings_of(method, tolerance, trace))
-    if model.spec.is_real:
-        from mdpc.analysis.real.evaluation import evaluate_on_grids
+    settings = settings_of(method, tolerance, trace, summary)
+    model = on_cluster(model, scheduler, settings)
+    if not model.spec.is_real:
+        return evaluate_finite(model, policy, settings)
+    from mdpc.analysis.real.evaluation import evaluate_on_grids
 
-        if trace:
-            raise error("the sweeps of an evaluation are kept only in a finite model")
-        if means_optimal(model, policy):
-            policy = solving.solve(model, method, tolerance)
-        settings = settings_of(method, tolerance)
-        return evaluate_on_grids(model, as_policy(model, policy), settings, tolerance, policy)
-    return evaluate_finite(model, policy, method, tolerance, trace=trace, summary=summary)
+    if trace:
+        raise error("the sweeps of an evaluation are kept only in a finite model")
+    if means_optimal(model, policy):
+        policy = solve(model, method, tolerance)
+    settings = replace(settings, bias=True)
+    return evaluate_on_grids(model, as_policy(model, policy), settings, tolerance, policy)
 
 
 def evaluate_finite(
-    model: Model,
-    policy: PolicyLike,
-    method: Method = "auto",
-    tolerance: float | None = None,
-    *,
-    trace: bool = False,
-    summary: bool = False,
+    model: Model, policy: PolicyLike, settings: Settings = Settings()
 ) -> "Evaluation":
-    settings = settings_of(method, tolerance, trace, summary)
     optimum = None
     if means_optimal(model, policy):
-        policy = optimum = solve(model, method, tolerance)
+        policy = optimum = solve_finite(model, replace(settings, trace=False, bias=True))
     followed = as_policy(model, policy)
     evaluation = Evaluation(model, run_solver(model, settings, followed), settings, followed)
     if optimum:
@@ -91,9 +85,8 @@ class Evaluation(PolicySolution):
     @cached_property
     def optimum(self) -> Solution | None:
         """The model's solution, found on first use. If there is none, a warning says why."""
-        summary = self.is_summary
         try:
-            return solve(self.model, self.settings.method, self.settings.tolerance, summary=summary)
+            return solve_finite(self.model, replace(self.settings, trace=False))
         except SpecError as fault:
             cause = fault.diagnostics[0]
             message = f"there is no optimum to compare with: {cause.message}"
@@ -138,7 +131,7 @@ class Evaluation(PolicySolution):
         measures: tuple[str, ...] | list[str] = (),
         compare: bool = True,
     ) -> Report:
-        from mdpc.analysis.solution_report import Listing, evaluation_report
+        from mdpc.analysis.reporting.solution import Listing, evaluation_report
 
         listing = Listing(self, where, q=q, summary=summary, resamples=resamples)
         return evaluation_report(self, listing, [*map(self.measure, measures)], compare)

@@ -11,11 +11,12 @@ import numpy as np
 from mdpc import limits, progress
 from mdpc.analysis.evaluation import evaluate_finite
 from mdpc.analysis.policies import PolicyLike
-from mdpc.analysis.results import Result
-from mdpc.analysis.solution import Solution, solve
-from mdpc.analysis.solution_report import Listing, fields_of, title
-from mdpc.analysis.states import Labels, reads_step, state_columns
+from mdpc.analysis.reporting.columns import Labels, state_columns
+from mdpc.analysis.reporting.result import Result
+from mdpc.analysis.reporting.solution import Listing, fields_of, title
+from mdpc.analysis.solution import Solution, settings_of, solve_finite
 from mdpc.diagnostics import error
+from mdpc.ir.visit import reads_step
 from mdpc.model import Model
 from mdpc.reports import Bounded, Coded, Column, Report, Rows, Screen, number, table_lines
 from mdpc.reports.table import shown
@@ -65,11 +66,11 @@ def explain(
 
         return explain_real(model, condition, policy, tolerance)
     if policy is None:
-        solution = solve(model, tolerance=tolerance)
+        solution = solve_finite(model, settings_of(tolerance=tolerance))
     elif type(policy) is Solution and policy.model is model:
         solution = policy
     else:
-        solution = evaluate_finite(model, policy, tolerance=tolerance)
+        solution = evaluate_finite(model, policy, settings_of(tolerance=tolerance))
     listing = Listing(solution, where)
     steps, states = listing.kept
     if not len(states):

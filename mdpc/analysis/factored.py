@@ -9,9 +9,9 @@ import numpy as np
 
 from mdpc import ir
 from mdpc.analysis.policies import ExpressionPolicy, Policy, TabularPolicy, UniformPolicy
-from mdpc.analysis.states import reads_step
 from mdpc.analysis.totals import Total
 from mdpc.diagnostics import error
+from mdpc.ir.visit import reads_step
 from mdpc.matrices import FloatArray, IndexArray
 from mdpc.model import Model
 from mdpc.model.factored import Factored

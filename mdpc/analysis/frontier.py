@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpc import progress
-from mdpc.analysis.constraints import infinite_total, optimise
-from mdpc.analysis.pricing import Pricing
-from mdpc.analysis.results import Result
+from mdpc.analysis.randomised.constraints import infinite_total, optimise
+from mdpc.analysis.randomised.pricing import Pricing
+from mdpc.analysis.reporting.result import Result
+from mdpc.analysis.reporting.solution import title
 from mdpc.analysis.solution import settings_of
-from mdpc.analysis.solution_report import title
 from mdpc.diagnostics import error
 from mdpc.language.spelling import suggestion
 from mdpc.matrices import FloatArray

@@ -13,12 +13,12 @@ from typing import Literal
 import numpy as np
 
 from mdpc import ir, solvers
-from mdpc.analysis.findings import accuracy_warnings
 from mdpc.analysis.policies import Policy, weights_by_step
-from mdpc.analysis.states import reads_step
+from mdpc.analysis.solver_messages import accuracy_warnings
 from mdpc.analysis.totals import Repaid
-from mdpc.analysis.transitions import TransitionMean, reads_transition
+from mdpc.analysis.transition_means import TransitionMean, reads_transition
 from mdpc.diagnostics import error
+from mdpc.ir.visit import reads_step
 from mdpc.matrices import BoolArray, FloatArray, Matrices
 from mdpc.model import Model
 from mdpc.solvers import HorizonResult, Settings, SolveResult

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from mdpc import limits, progress, solvers
-from mdpc.analysis.findings import accuracy_warnings
 from mdpc.analysis.policies import Policy, PolicyLike, weights_by_step
 from mdpc.analysis.policy_io import as_policy
-from mdpc.analysis.results import Result
-from mdpc.analysis.states import natural_order, reads_step, slots
+from mdpc.analysis.reporting.columns import natural_order, slots
+from mdpc.analysis.reporting.result import Result
+from mdpc.analysis.solver_messages import accuracy_warnings
 from mdpc.diagnostics import error
+from mdpc.ir.visit import reads_step
 from mdpc.matrices import FloatArray, Matrices
 from mdpc.model import Model
 from mdpc.reports import Bounded, Coded, Column, Report, Rows, Screen, table_lines

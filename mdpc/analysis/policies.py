@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from mdpc import ir
-from mdpc.analysis.states import reads_step
 from mdpc.diagnostics import Diagnostic, Span, SpecError, counted, error
 from mdpc.files import StrPath
+from mdpc.ir.visit import reads_step
 from mdpc.matrices import BoolArray, FloatArray, IndexArray, Int64Array, Matrices
 from mdpc.model import Model, Simulator
 from mdpc.reports.columns import spans
+from mdpc.solvers.chains import reachable
 
 
 @dataclass(frozen=True, eq=False)
@@ -272,17 +273,6 @@ def randomised(entries: TabularPolicy, chances: FloatArray) -> "StochasticPolicy
     varies = entries.steps is not None or model.reads_step
     by_step = [weights(step) for step in range(model.objective.horizon or 1 if varies else 1)]
     return StochasticPolicy(model, entries.name, by_step, entries.inputs)
-
-
-def reachable(matrices: Matrices) -> BoolArray:
-    """The states that some policy can reach from the start."""
-    from scipy.sparse import csgraph, csr_array
-
-    size = matrices.n_states
-    arrays = matrices.data, matrices.indices, matrices.indptr[matrices.first_row]
-    graph = csr_array(arrays, (size, size), copy=True)
-    starts = np.flatnonzero(matrices.start)
-    return np.isfinite(csgraph.dijkstra(graph, indices=starts, unweighted=True, min_only=True))
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ import numpy as np
 
 from mdpc import ir, limits, progress
 from mdpc.analysis import given_policies, policies
-from mdpc.analysis.array_files import names_an_array, read_array
-from mdpc.analysis.data import json_rows
+from mdpc.analysis.inputs.array_files import names_an_array, read_array
+from mdpc.analysis.inputs.data import json_rows
 from mdpc.analysis.policies import ExpressionPolicy, Policy, PolicyLike, TabularPolicy
-from mdpc.analysis.states import slots, state_columns
+from mdpc.analysis.reporting.columns import slots, state_columns
 from mdpc.diagnostics import Source, Span, SpecError, error
 from mdpc.files import StrPath, input_at, read_source
 from mdpc.language.spelling import suggestion

@@ -1,4 +1,4 @@
-"""`solve`, and the values and policy that it returns."""
+"""The values and policy of a finite model, and the solver that finds them."""
 
 import math
 from contextlib import suppress
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, get_args
 import numpy as np
 
 from mdpc import solvers
-from mdpc.analysis import findings
+from mdpc.analysis import solver_messages
 from mdpc.analysis.policies import Policy, pairs_of, tabular, weights_by_step
-from mdpc.analysis.results import Result
+from mdpc.analysis.reporting.result import Result
 from mdpc.analysis.totals import Slack, Total, Weights, slack_of, totals_of, with_entropy
 from mdpc.diagnostics import Diagnostic, error
 from mdpc.matrices import BoolArray, FloatArray, IndexArray, Stages
@@ -24,27 +24,15 @@ if TYPE_CHECKING:
     from mdpc.analysis.resampling import Uncertainty
 
 
-def solve(
-    model: Model,
-    method: Method = "auto",
-    tolerance: float | None = None,
-    *,
-    trace: bool = False,
-    summary: bool = False,
-) -> "Solution":
-    """The optimal values and a policy that attains them, within a proved bound.
-
-    `trace` keeps each sweep's values. A `summary` has no bias, and of a horizon only the start.
-    """
-    settings = settings_of(method, tolerance, trace, summary)
+def solve_finite(model: Model, settings: Settings = Settings()) -> "Solution":
     if model.objective.constraints or model.objective.temperature:
         return _randomised_solution(model, settings)
     return Solution(model, run_solver(model, settings), settings)
 
 
 def _randomised_solution(model: Model, settings: Settings) -> "RandomisedSolution":
-    from mdpc.analysis.constraints import constrained_optimum
-    from mdpc.analysis.soft import soft_optimum
+    from mdpc.analysis.randomised.constraints import constrained_optimum
+    from mdpc.analysis.randomised.soft import soft_optimum
 
     if settings.trace:
         message = "under constraints or a temperature there is no one run of sweeps to trace"
@@ -79,14 +67,17 @@ def run_solver(
             return result
     if objective.horizon is None:
         weights = policy.weights() if policy else None
-        with findings.explaining_no_value(model):
+        with solver_messages.explaining_no_value(model):
             return solvers.solve(stages.matrices(0), objective, settings, weights, guess)
     by_step = weights_by_step(policy) if policy else None
     return solvers.backward_induction(stages, objective, settings, by_step, summary=summary)
 
 
 def settings_of(
-    method: Method, tolerance: float | None, trace: bool = False, summary: bool = False
+    method: Method = "auto",
+    tolerance: float | None = None,
+    trace: bool = False,
+    summary: bool = False,
 ) -> Settings:
     if method not in get_args(Method):
         raise error(f"unknown method {method!r}", hint=f"use {', '.join(get_args(Method))}")
@@ -106,9 +97,9 @@ class Solution(Result):
     warnings: list[Diagnostic] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.warnings = findings.accuracy_warnings(self.result, self.settings.tolerance)
+        self.warnings = solver_messages.accuracy_warnings(self.result, self.settings.tolerance)
         if isinstance(self.result, SolveResult):
-            self.warnings += findings.loop_warnings(self.model, self.result)
+            self.warnings += solver_messages.loop_warnings(self.model, self.result)
 
     @property
     def start_value(self) -> float:
@@ -193,12 +184,12 @@ class Solution(Result):
     def _whole_policy(self) -> Policy:
         if self.steps == self.model.objective.horizon:
             return self.as_policy()
-        return solve(self.model, self.settings.method, self.settings.tolerance).as_policy()
+        return solve_finite(self.model, replace(self.settings, bias=True)).as_policy()
 
     def _weights_by_step(self) -> Weights:
         if self.steps == self.model.objective.horizon:
             return self.weights
-        return solve(self.model, self.settings.method, self.settings.tolerance).weights
+        return solve_finite(self.model, replace(self.settings, bias=True)).weights
 
     def uncertainty(self, resamples: int | None = None, seed: int = 0) -> "Uncertainty | None":
         """For an `estimated` table: a 95% interval for the policy's true start value, and how
@@ -273,7 +264,7 @@ class Solution(Result):
 
     def rows(self, where: str | None = None, *, q: bool = False) -> Rows:
         """A row for each state that satisfies `where`, and each step. Iterate to get dicts."""
-        from mdpc.analysis.solution_report import Listing
+        from mdpc.analysis.reporting.solution import Listing
 
         return Listing(self, where, q=q).rows
 
@@ -285,7 +276,7 @@ class Solution(Result):
         summary: bool = False,
         resamples: int | None = None,
     ) -> Report:
-        from mdpc.analysis.solution_report import Listing, solution_report
+        from mdpc.analysis.reporting.solution import Listing, solution_report
 
         return solution_report(Listing(self, where, q=q, summary=summary, resamples=resamples))
 

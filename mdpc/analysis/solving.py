@@ -1,6 +1,7 @@
 """`solve`, for a finite model or a real one."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mdpc import ir
-from mdpc.analysis import solution
+from mdpc.analysis.solution import Solution, settings_of, solve_finite
 from mdpc.diagnostics import error
 from mdpc.files import StrPath, refuse_to_replace
 from mdpc.model import Model
@@ -28,7 +29,7 @@ def solve(
     summary: bool = False,
     scheduler: Any = None,
     checkpoint: StrPath | None = None,
-) -> "solution.Solution | GridSolution":
+) -> "Solution | GridSolution":
     """The optimal values and a policy that attains them, within a proved bound: by default 1e-6.
 
     A model with real quantities is solved on a grid, with an estimate in place of the bound: by
@@ -37,19 +38,19 @@ def solve(
     `scheduler` is the address of a Dask scheduler or a `distributed.Client`, to run the backups on.
     `checkpoint` names a file from which a solve that was cut short goes on.
     """
-    settings = solution.settings_of(method, tolerance, trace, summary)
+    settings = settings_of(method, tolerance, trace, summary)
     if checkpoint is not None:
         _refuse_several_solves(model, "--checkpoint")
         refuse_to_replace(model.inputs, checkpoint)
         if trace:
             raise error("a checkpoint keeps no trace", hint="leave out one of the two")
     model = on_cluster(model, scheduler, settings)
-    if not model.spec.is_real:
-        with kept_in(checkpoint, partial(_identity, model, settings)):
-            return solution.solve(model, method, tolerance, trace=trace, summary=summary)
-    from mdpc.analysis.real.solution import solve_on_grids
+    if model.spec.is_real:
+        from mdpc.analysis.real.solution import solve_on_grids
 
-    return solve_on_grids(model, solution.settings_of(method, tolerance, trace), tolerance)
+        return solve_on_grids(model, replace(settings, bias=True), tolerance)
+    with kept_in(checkpoint, partial(_identity, model, settings)):
+        return solve_finite(model, settings)
 
 
 def on_cluster(model: Model, scheduler: Any, settings: Settings) -> Model:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mdpc.analysis.array_files import EXTENSIONS
+from mdpc.analysis.inputs.array_files import EXTENSIONS
 from mdpc.cli.options import Average, Discount, Horizon, Text, assignments, criterion, option
 from mdpc.cli.output import check_extension, emit, spec_format
 from mdpc.cli.terminal import tell

@@ -125,7 +125,7 @@ class Loading:
 
     def keywords(self) -> dict[str, Any]:
         """These options as arguments of `mdpc.load`."""
-        from mdpc.analysis.data import read_constants
+        from mdpc.analysis.inputs.data import read_constants
 
         return {
             **criterion(self.discount, self.horizon, self.average),

@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from mdpc import ir
-from mdpc.analysis.states import slots
+from mdpc.analysis.reporting.columns import slots
 from mdpc.diagnostics import error
 from mdpc.drawing.charts import Chart, chart, escape_math, legend_beside
 from mdpc.drawing.pictures import cannot_draw

@@ -10,7 +10,7 @@ import mdpc
 from mdpc.analysis.evaluation import Evaluation, evaluate_finite
 from mdpc.analysis.policies import ExpressionPolicy, PolicyLike, UniformPolicy, means_optimal
 from mdpc.analysis.policy_io import as_policy
-from mdpc.analysis.solution import Solution, solve
+from mdpc.analysis.solution import Solution, solve_finite
 from mdpc.diagnostics import TooLarge, error
 from mdpc.drawing.pictures import cannot_draw
 from mdpc.drawing.style import rounded
@@ -36,7 +36,9 @@ class EvaluatedPolicy:
         whole = isinstance(policy, Solution) and policy.steps == model.objective.horizon
         if whole and isinstance(policy, Solution) and policy.model is model:
             return cls(policy)
-        return cls(solve(model) if means_optimal(model, policy) else evaluate_finite(model, policy))
+        return cls(
+            solve_finite(model) if means_optimal(model, policy) else evaluate_finite(model, policy)
+        )
 
     @property
     def name(self) -> str:

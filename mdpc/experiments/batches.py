@@ -13,9 +13,10 @@ import numpy as np
 
 from mdpc import progress, solvers
 from mdpc.analysis.evaluation import evaluate
-from mdpc.analysis.findings import accuracy_warnings
 from mdpc.analysis.policies import TabularPolicy, weights_by_step
-from mdpc.analysis.solution import Solution, solve
+from mdpc.analysis.solution import Solution
+from mdpc.analysis.solver_messages import accuracy_warnings
+from mdpc.analysis.solving import solve
 from mdpc.analysis.totals import paying
 from mdpc.diagnostics import Source, SpecError
 from mdpc.experiments.job import Job, Point, Row, policy_digest

@@ -13,8 +13,8 @@ import numpy as np
 import mdpc
 from mdpc import ir, progress
 from mdpc.analysis.measures import measure
-from mdpc.analysis.solution import Solution, solve
-from mdpc.analysis.states import natural_order
+from mdpc.analysis.reporting.columns import natural_order
+from mdpc.analysis.solution import Solution, settings_of, solve_finite
 from mdpc.diagnostics import Diagnostic, Source, SpecError
 from mdpc.experiments.axes import Kind
 from mdpc.language import Overrides, Program, analyse
@@ -118,7 +118,7 @@ def _override(overrides: Overrides, kind: Kind, name: str, value: Any) -> Overri
 
 
 def _solved(model: Model, settings: dict[str, Any], measures: Iterable[str]) -> Row:
-    solution = solve(model, **settings, summary=model.objective.horizon is None)
+    solution = solve_finite(model, settings_of(**settings, summary=model.objective.horizon is None))
     likeliest = np.atleast_2d(solution.policy)[:1, np.argmax(model.start_probabilities)]
     return {
         "start_value": solution.start_value,

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mdpc import ir, limits, progress
-from mdpc.analysis.results import Result
-from mdpc.analysis.solution import solve
-from mdpc.analysis.states import state_columns
+from mdpc.analysis.reporting.columns import state_columns
+from mdpc.analysis.reporting.result import Result
+from mdpc.analysis.solving import solve
 from mdpc.diagnostics import Diagnostic, SpecError, counted, error
 from mdpc.experiments.executors import all_results
 from mdpc.experiments.job import Job, Point, Row

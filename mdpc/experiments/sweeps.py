@@ -11,7 +11,7 @@ import numpy as np
 
 from mdpc import progress, reports
 from mdpc.analysis.policy_io import as_policy, names_a_file
-from mdpc.analysis.results import Result
+from mdpc.analysis.reporting.result import Result
 from mdpc.analysis.solution import settings_of
 from mdpc.diagnostics import counted, error
 from mdpc.experiments.axes import Axis, axes_of, policy_axis

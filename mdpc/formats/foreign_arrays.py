@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mdpc.analysis.array_files import ArrayFile, names_an_array, read_array
+from mdpc.analysis.inputs.array_files import ArrayFile, names_an_array, read_array
 from mdpc.diagnostics import error
 from mdpc.files import StrPath
 from mdpc.formats.arrays import from_arrays

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mdpc import ir, limits, progress
-from mdpc.analysis.states import slots
+from mdpc.analysis.reporting.columns import slots
 from mdpc.diagnostics import error
 from mdpc.formats.transitions import unused
 from mdpc.matrices import BoolArray, FloatArray, IndexArray, Matrices

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 import mdpc
-from mdpc.analysis.data import data_option, read_constants
+from mdpc.analysis.inputs.data import data_option, read_constants
 from mdpc.diagnostics import Diagnostic, SpecError, TooLarge, error
 from mdpc.drawing.pictures import Picture
 from mdpc.drawing.policy_overlay import EvaluatedPolicy

@@ -6,7 +6,7 @@ from typing import Any
 
 import mdpc
 from mdpc.analysis.real.solution import GridSolution
-from mdpc.analysis.results import Result
+from mdpc.analysis.reporting.result import Result
 from mdpc.analysis.solution import Solution
 from mdpc.diagnostics import SpecError
 from mdpc.drawing.pictures import Picture

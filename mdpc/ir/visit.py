@@ -66,3 +66,16 @@ def assigned_in(body: ir.Body) -> frozenset[str]:
 def mentioned_in(*nodes: ir.Node) -> frozenset[str]:
     found = (n for node in nodes for n in node.walk() if isinstance(n, ir.Local | ir.Next))
     return frozenset(map(key_of, found))
+
+
+def reads_step(expression: ir.Node) -> bool:
+    return any(isinstance(node, ir.Step) for node in expression.walk())
+
+
+def fixed_step(condition: ir.Expr | None) -> int | None:
+    """The step that `step == 3` in a condition names."""
+    for node in condition.walk() if condition else ():
+        match node:
+            case ir.Compare(operator="==", left=ir.Step(), right=ir.Literal(value=step)):
+                return step
+    return None

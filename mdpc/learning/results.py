@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpc.analysis.policies import Policy
-from mdpc.analysis.results import Result
-from mdpc.analysis.states import natural_order, state_columns
+from mdpc.analysis.reporting.columns import natural_order, state_columns
+from mdpc.analysis.reporting.result import Result
 from mdpc.diagnostics import Diagnostic, counted
 from mdpc.files import inputs_of
 from mdpc.learning.monitor import Trial

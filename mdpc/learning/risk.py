@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpc.analysis.policies import PolicyLike
-from mdpc.analysis.results import Result
+from mdpc.analysis.reporting.result import Result
 from mdpc.diagnostics import Diagnostic, error
 from mdpc.learning.simulation import Simulation, simulate
 from mdpc.matrices import FloatArray

@@ -8,12 +8,14 @@ from threading import RLock
 import numpy as np
 
 from mdpc.analysis.evaluation import evaluate_finite
-from mdpc.analysis.policies import Policy, UniformPolicy, reachable
-from mdpc.analysis.solution import Solution, solve
+from mdpc.analysis.policies import Policy, UniformPolicy
+from mdpc.analysis.solution import Solution, solve_finite
 from mdpc.diagnostics import Diagnostic, SpecError
 from mdpc.learning.state_table import Learned, table_of_states
 from mdpc.matrices import BoolArray, FloatArray, Matrices
 from mdpc.model import Model
+from mdpc.solvers import Settings
+from mdpc.solvers.chains import reachable
 
 _REMEMBERED_BYTES = 50_000_000
 
@@ -59,7 +61,7 @@ class Scorer:
         with self._lock:
             try:
                 return evaluate_finite(
-                    self.model, UniformPolicy(self.model), summary=True
+                    self.model, UniformPolicy(self.model), Settings(bias=False)
                 ).start_value
             except SpecError:
                 return nan
@@ -83,7 +85,7 @@ class Scorer:
     def _solve(self) -> Solution | None:
         try:
             return (
-                solve(self.model)
+                solve_finite(self.model)
                 if self.policy is None
                 else evaluate_finite(self.model, self.policy)
             )
@@ -95,7 +97,7 @@ class Scorer:
 
     def _start_value(self, policy: Policy) -> float:
         try:
-            return evaluate_finite(self.model, policy, summary=True).start_value
+            return evaluate_finite(self.model, policy, Settings(bias=False)).start_value
         except SpecError as fault:
             self._warn("a learned policy has no score", fault)
             return nan
@@ -149,7 +151,7 @@ def _reached(model: Model, policy: Policy) -> BoolArray:
         taken = policy.weights() > 0
         if taken.all() and model.spec.table is None:
             return np.ones(len(model.states), bool)
-        return reachable(restricted_to(model.matrices(), taken))
+        return reachable(model.matrices(), taken)
     here, stages = model.matrices().start > 0, [np.zeros(0, bool)]
     for step in range(horizon):
         m = model.matrices(step)

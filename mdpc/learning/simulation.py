@@ -10,9 +10,9 @@ from mdpc import limits
 from mdpc.analysis.given_policies import CalledPolicy
 from mdpc.analysis.policies import Policy, PolicyLike
 from mdpc.analysis.policy_io import as_policy
-from mdpc.analysis.results import Result
-from mdpc.analysis.solution_report import total_lines
-from mdpc.analysis.states import state_columns
+from mdpc.analysis.reporting.columns import state_columns
+from mdpc.analysis.reporting.result import Result
+from mdpc.analysis.reporting.solution import total_lines
 from mdpc.diagnostics import Diagnostic, counted, error
 from mdpc.ir.passes.amounts import paying, without_counts
 from mdpc.ir.passes.races import clocked

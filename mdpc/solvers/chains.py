@@ -18,8 +18,9 @@ class Chain(NamedTuple):
     weights: FloatArray | None  # of those rows; None if the policy is deterministic there
 
 
-def reachable(whole: Matrices, taken: BoolArray) -> BoolArray:
-    """The states that the rows which are `taken` can reach from the start."""
+def reachable(whole: Matrices, taken: BoolArray | None = None) -> BoolArray:
+    """The states that the rows which are `taken`, by default all, can reach from the start."""
+    taken = np.ones(len(whole.R), bool) if taken is None else taken
     problem, reached = Problem.of(replace(whole, minimise=False), 1.0), whole.start > 0
     run(_reach, problem.size, problem, taken, reached, np.empty(len(reached), np.int32))
     return reached

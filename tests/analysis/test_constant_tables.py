@@ -9,7 +9,7 @@ import pytest
 
 import mdpc
 from mdpc import limits
-from mdpc.analysis.constant_tables import CsvConstant
+from mdpc.analysis.inputs.constant_tables import CsvConstant
 from mdpc.files import text_source
 
 CASES = Path(__file__).parents[1] / "cases" / "data"

@@ -10,13 +10,13 @@ from mdpc.analysis.policies import PolicyLike, means_optimal
 from mdpc.analysis.real.policy import check_step, label_of
 from mdpc.analysis.real.report import approximate, grid_fields, supported
 from mdpc.analysis.real.solution import GridSolution, solve_on_grids
-from mdpc.analysis.results import Result
+from mdpc.analysis.reporting.columns import state_columns
+from mdpc.analysis.reporting.result import Result
+from mdpc.analysis.reporting.solution import title
 from mdpc.analysis.solution import settings_of
-from mdpc.analysis.solution_report import title
-from mdpc.analysis.states import fixed_step, state_columns
 from mdpc.diagnostics import error
 from mdpc.ir.passes import build
-from mdpc.ir.visit import rewrite
+from mdpc.ir.visit import fixed_step, rewrite
 from mdpc.matrices import Int64Array
 from mdpc.model import Model
 from mdpc.model.lookahead import Option

@@ -8,8 +8,8 @@ import numpy as np
 
 from mdpc.analysis.real.policy import LookaheadPolicy, label_of
 from mdpc.analysis.real.refinement import Level
-from mdpc.analysis.solution_report import Listing, Solved, body, title, total_lines
-from mdpc.analysis.states import argument_columns
+from mdpc.analysis.reporting.columns import argument_columns
+from mdpc.analysis.reporting.solution import Listing, Solved, body, title, total_lines
 from mdpc.diagnostics import Diagnostic, counted, error
 from mdpc.matrices import Int64Array
 from mdpc.model import Model

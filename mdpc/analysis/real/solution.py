@@ -11,9 +11,9 @@ from mdpc.analysis.real.policy import LookaheadPolicy, check_step, label_of, sta
 from mdpc.analysis.real.refinement import Level, Refinement, table_of
 from mdpc.analysis.real.report import GridListing, grid_report
 from mdpc.analysis.real.residuals import RANGE
-from mdpc.analysis.results import Result
+from mdpc.analysis.reporting.columns import slots
+from mdpc.analysis.reporting.result import Result
 from mdpc.analysis.solution import Solution, run_solver
-from mdpc.analysis.states import slots
 from mdpc.diagnostics import Diagnostic
 from mdpc.ir.passes.amounts import paying
 from mdpc.ir.passes.discretisation import discretised

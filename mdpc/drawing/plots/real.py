@@ -15,12 +15,13 @@ from matplotlib.ticker import MaxNLocator
 from mdpc import ir
 from mdpc.analysis.real.policy import LookaheadPolicy, check_step
 from mdpc.analysis.real.solution import GridSolution
-from mdpc.analysis.states import argument_columns, fixed_step, slots
+from mdpc.analysis.reporting.columns import argument_columns, slots
 from mdpc.codegen.states import fixed_slots
 from mdpc.diagnostics import error
 from mdpc.drawing.charts import Chart, escape_math, mark_infinite
 from mdpc.drawing.plots.maps import ValuePalette, colour_bar, colour_scale
 from mdpc.drawing.style import rounded
+from mdpc.ir.visit import fixed_step
 from mdpc.language.spelling import suggestion
 from mdpc.matrices import FloatArray, Int64Array
 from mdpc.reports.table import shown

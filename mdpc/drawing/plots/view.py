@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mdpc import ir
-from mdpc.analysis.states import slots
+from mdpc.analysis.reporting.columns import slots
 from mdpc.diagnostics import error
 from mdpc.drawing.plots.arrows import RIGHT, UP, ActionDrift, Direction
 from mdpc.drawing.plots.worlds import World, agent_position, covered_cells, declared_directions

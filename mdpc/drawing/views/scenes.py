@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.colors import to_rgba
 
 from mdpc import ir, limits
-from mdpc.analysis.states import slots
+from mdpc.analysis.reporting.columns import slots
 from mdpc.diagnostics import SpecError, error
 from mdpc.ir.view import colour_code
 from mdpc.language import spelling

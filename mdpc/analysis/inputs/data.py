@@ -82,8 +82,8 @@ def data_option(text: str) -> tuple[str, str, str]:
 
 
 def _one_constant(path: str, part: str) -> Any:
-    from mdpc.analysis import array_files
-    from mdpc.analysis.constant_tables import CsvConstant
+    from mdpc.analysis.inputs import array_files
+    from mdpc.analysis.inputs.constant_tables import CsvConstant
 
     suffix = Path(path).suffix.lower()
     if suffix in array_files.EXTENSIONS:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mdpc.analysis.policies import StochasticPolicy
-from mdpc.analysis.solution_report import Solved
+from mdpc.analysis.reporting.solution import Solved
 
 
 class Candidate(NamedTuple):

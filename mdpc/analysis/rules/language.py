@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpc import ir
-from mdpc.analysis.decision_tree import Feature, Split, Tree
-from mdpc.analysis.states import slots
+from mdpc.analysis.reporting.columns import slots
+from mdpc.analysis.rules.decision_tree import Feature, Split, Tree
 from mdpc.diagnostics import SpecError
 from mdpc.language import spelling
 from mdpc.matrices import IndexArray

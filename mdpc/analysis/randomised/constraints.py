@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from mdpc import ir
-from mdpc.analysis.candidate import Candidate
 from mdpc.analysis.policies import StochasticPolicy
-from mdpc.analysis.pricing import Pricing, weights_at
-from mdpc.analysis.solution_report import Solved
+from mdpc.analysis.randomised.candidate import Candidate
+from mdpc.analysis.randomised.pricing import Pricing, weights_at
+from mdpc.analysis.reporting.solution import Solved
 from mdpc.analysis.totals import totals_of
 from mdpc.diagnostics import Diagnostic, SpecError, error
 from mdpc.matrices import FloatArray, IndexArray

@@ -13,18 +13,19 @@ from itertools import islice
 import numpy as np
 
 from mdpc import limits
-from mdpc.analysis import rule_language
-from mdpc.analysis.decision_tree import TooDeep, Tree, bounded_tree, exact_tree, leaves
 from mdpc.analysis.evaluation import Evaluation, evaluate_finite
 from mdpc.analysis.occupancy import distributions
 from mdpc.analysis.policies import ExpressionPolicy, Policy
-from mdpc.analysis.results import Result
-from mdpc.analysis.rule_language import Output, PythonWriter, Writer
-from mdpc.analysis.solution import Solution, solve
+from mdpc.analysis.reporting.result import Result
+from mdpc.analysis.rules import language
+from mdpc.analysis.rules.decision_tree import TooDeep, Tree, bounded_tree, exact_tree, leaves
+from mdpc.analysis.rules.language import Output, PythonWriter, Writer
+from mdpc.analysis.solution import Solution, solve_finite
 from mdpc.diagnostics import SpecError, error
 from mdpc.matrices import BoolArray, FloatArray
 from mdpc.model import Model
 from mdpc.reports import Report, number
+from mdpc.solvers import Settings
 from mdpc.solvers.chains import reachable
 
 _AFFINE_OUTPUTS = 100  # that are tried, beside the constant ones
@@ -62,7 +63,7 @@ def rule(source: Model | Solution, size: int | None = None) -> Rule:
         raise error(f"the size of a rule must be a whole number from 1, not {size}")
     model = source if isinstance(source, Model) else source.model
     is_whole = type(source) is Solution and not source.is_summary
-    solution = source if is_whole else solve(model)
+    solution = source if is_whole else solve_finite(model)
     if type(solution) is not Solution:
         hint = "it is for finite models without constraints or a temperature"
         if model.objective.constraints:
@@ -110,7 +111,7 @@ class _Search:
         self.point, self.action, self.own, self.tied, self.loss = columns
         if not len(self.states):
             raise error("no state has an action, so there is no rule to find")
-        self.quantities = rule_language.quantities(model, self.states, self.steps)
+        self.quantities = language.quantities(model, self.states, self.steps)
         self.features = [quantity.feature for quantity in self.quantities]
         self.outputs, self.pair_of = self._outputs()
 
@@ -145,7 +146,7 @@ class _Search:
     def _outputs(self) -> tuple[list[Output], np.ndarray]:
         """The outputs, and the pair of each point and output, or -1 if that is not available."""
         model, tied = self.model, self.tied
-        fitting = rule_language.affine_outputs(
+        fitting = language.affine_outputs(
             model, self.quantities, self.point[tied], self.action[tied]
         )
         affine = nlargest(_AFFINE_OUTPUTS, fitting, key=lambda each: each[0])
@@ -156,7 +157,7 @@ class _Search:
         firsts = np.arange(len(self.states)) * len(model.actions)
         pairs = np.empty((len(self.states), len(outputs)), np.int32)
         for column, output in enumerate(outputs):
-            action = rule_language.actions_of(model, output) if output.quantity else output.action
+            action = language.actions_of(model, output) if output.quantity else output.action
             pair = np.minimum(np.searchsorted(keys, firsts + action), len(keys) - 1)
             pairs[:, column] = np.where((keys[pair] == firsts + action) & (action >= 0), pair, -1)
         return outputs, pairs
@@ -197,7 +198,9 @@ class _Search:
         text = Writer(*given).text(tree)
         try:
             policy = ExpressionPolicy(model, "the rule", model.program.policy(text, "--rule"))
-            found = evaluate_finite(model, policy, tolerance=best.settings.tolerance, summary=True)
+            found = evaluate_finite(
+                model, policy, Settings(tolerance=best.settings.tolerance, bias=False)
+            )
         except SpecError:
             return None
         value = found.start_value

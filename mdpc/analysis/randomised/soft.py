@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from mdpc import progress, solvers
-from mdpc.analysis import findings
-from mdpc.analysis.candidate import Candidate
+from mdpc.analysis import solver_messages
 from mdpc.analysis.policies import StochasticPolicy
-from mdpc.analysis.solution_report import Solved
+from mdpc.analysis.randomised.candidate import Candidate
+from mdpc.analysis.reporting.solution import Solved
 from mdpc.analysis.totals import with_bonus
 from mdpc.diagnostics import SpecError, error
 from mdpc.matrices import FloatArray
@@ -39,7 +39,7 @@ def soft_optimum(model: Model, settings: Settings) -> Candidate:
         return own + NOISE * (choices > 1) * (np.abs(matrices.R) + own + temperature * choices)
 
     upper: SolveResult | HorizonResult
-    with findings.explaining_no_value(model):
+    with solver_messages.explaining_no_value(model):
         if objective.horizon is None:
             logarithms = [_by_newton(model, temperature, settings)]
             paid = with_bonus(model, bonus).matrices(0)

@@ -77,16 +77,3 @@ class Labels(Sequence[str]):
         if index not in self._made:
             self._made[index] = self._model.layout.label(self._model.states[index])
         return self._made[index]
-
-
-def reads_step(expression: ir.Node) -> bool:
-    return any(isinstance(node, ir.Step) for node in expression.walk())
-
-
-def fixed_step(condition: ir.Expr | None) -> int | None:
-    """The step that `step == 3` in a condition names."""
-    for node in condition.walk() if condition else ():
-        match node:
-            case ir.Compare(operator="==", left=ir.Step(), right=ir.Literal(value=step)):
-                return step
-    return None

@@ -1,0 +1,1 @@
+"""Optima whose policy draws its action: under constraints, and at a temperature."""

@@ -1,0 +1,1 @@
+"""Turns results into the fields, rows and lines of a `Report`."""

@@ -1,0 +1,1 @@
+"""A policy as a short expression: a decision tree over sums of the variables."""
