@@ -1,8 +1,12 @@
-"""Acts in any real state by one step of lookahead on interpolated values.
+"""Acts in any real state by lookahead on interpolated values.
 
 An action's Q-value is its expected reward in the real model, plus the discounted value of the exact
 next state. Real arguments are scanned on a grid and then sharpened by golden-section search
 (Kiefer, 1953), one argument at a time.
+
+Interpolation smooths away the jumps that values have in a model without draws, and so it misjudges
+which side of a jump a state is on. There the next state's value comes from a truncated rollout
+(Tesauro and Galperin, 1996): a few exact, greedy steps, and only then an interpolated value.
 """
 
 import weakref
@@ -18,6 +22,7 @@ from mdpc.codegen.abi import FAULT, REWARD, STATE
 from mdpc.codegen.states import fixed_slots
 from mdpc.diagnostics import SpecError
 from mdpc.ir.passes.discretisation import Grid, is_in_shares, parameter_key
+from mdpc.ir.visit import has_draw
 from mdpc.jit import PreboundArg, budgets, kernel, runner
 from mdpc.matrices import FloatArray, Int64Array
 from mdpc.model.expansion import Routines
@@ -30,6 +35,7 @@ _SCANNED = (1, 33, 9, 5, 3)  # points for each real parameter, by how many an ac
 _GOLDEN = 0.6180339887498949
 _SECTIONS = 14  # which narrow the bracket to a thousandth
 _ROUNDS = 3  # over several arguments
+_ROLLOUT_TRANSITIONS = 48  # for one decision; about as many as a real argument takes
 
 # The places in `Look.notes`.
 FAILED, WORK, NODES, EXTRAPOLATES, FALLBACK, SCANNED_BEST, BEST, LEFT_GRID, UNKNOWN = range(9)
@@ -54,6 +60,8 @@ class Look(NamedTuple):
     nodes_word: int
     discount: float
     sign: float  # -1 for costs, so that Q-values are always maximised
+    rollout_steps: int
+    origin: Int64Array  # the state that a rollout returns to
     table: ValueTable
     cell: Cell
     scans: Scans
@@ -109,6 +117,13 @@ class Lookahead:
             np.cumsum([0, *map(len, points)]),
         )
 
+    @property
+    def rollout_steps(self) -> int:
+        count, actions = len(self.model.actions), self.model.spec.actions
+        if count < 2 or any(each.real_parameters or has_draw(each.body) for each in actions):
+            return 0
+        return _ROLLOUT_TRANSITIONS // (count * (count + 1))
+
     def begin(self) -> "Looking":
         return Looking(self)
 
@@ -158,9 +173,8 @@ class Looking:
         space.grow_fully()  # a kernel in the middle of an episode cannot try again
         notes = np.zeros(UNKNOWN + 1)
         notes[NODES] = lookahead.grid.nodes
-        weakref.finalize(
-            notes, id, (space, native)
-        )  # `look` has addresses in them, and may outlive this
+        # `look` has addresses in these two, and may outlive this object.
+        weakref.finalize(notes, id, (space, native))
         self.look = Look(
             Routines.of(*code, space),
             place,
@@ -168,6 +182,8 @@ class Looking:
             STATE + model.layout.real_words[-1],
             1.0 if model.objective.kind == "average" else float(model.objective.discount),
             -1.0 if model.minimise else 1.0,
+            lookahead.rollout_steps,
+            np.zeros_like(table.finite),
             table,
             Cell.of(table),
             lookahead.scans,
@@ -205,9 +221,10 @@ class Looking:
         look, found = self.look, []
         count = runner(enter, 3000)(self.bound, state, step)
         for action in look.routines.actions[: max(count, 0)].tolist():
-            value = runner(sharpened, 3000)(self.bound, action)
-            runner(q_value, 100)(self.bound, action, look.shares[1])
+            runner(sharpened, 3000)(self.bound, action)
+            value = runner(q_value, 100)(self.bound, action, look.shares[1])
             paid = float(look.routines.reals[REWARD])
+            value = runner(_rolled_out, 3000)(self.bound, value)
             found.append(Option(action, look.arguments.copy(), look.sign * value, paid))
         self.check()
         return found
@@ -239,13 +256,19 @@ def follow(core: Core, look: Look, count: int) -> int:
 @kernel
 def enter(look: Look, state: Int64Array, step: int) -> int:
     """Makes `state` the one to look ahead from, and counts its available actions."""
-    routines, words = look.routines, len(look.table.finite)
-    for word in range(words):
-        routines.cells[STATE + word] = state[word]
-    routines.cells[-1], routines.reals[look.nodes_word] = step, look.notes[NODES]
-    key, reals = routines.cells[STATE:], routines.reals[STATE:]
+    count = _move_to(look, state, step)
+    key, reals = look.routines.cells[STATE:], look.routines.reals[STATE:]
     # It stands in for the value of a next state that the grid model never reached.
     look.notes[FALLBACK] = interpolate(look.table, look.cell, key, reals, step, False)
+    return count
+
+
+@kernel
+def _move_to(look: Look, state: Int64Array, step: int) -> int:
+    routines = look.routines
+    for word in range(len(look.origin)):
+        routines.cells[STATE + word] = state[word]
+    routines.cells[-1], routines.reals[look.nodes_word] = step, look.notes[NODES]
     count = routines.options(routines.address, 0)
     if count == FAULT:
         look.notes[FAILED] = 1
@@ -254,17 +277,44 @@ def enter(look: Look, state: Int64Array, step: int) -> int:
 
 @kernel
 def decide(look: Look, count: int) -> int:
-    """The first of the best actions, or -1 if there is none. Leaves its real arguments."""
-    chosen, notes = -1, look.notes
+    """The first of the best actions, or -1 if there is none. Leaves its real arguments, and
+    in BEST its Q-value without a rollout."""
+    chosen, best, notes = -1, -np.inf, look.notes
     notes[BEST], notes[SCANNED_BEST], notes[LEFT_GRID] = -np.inf, -np.inf, 0
     for action in look.routines.actions[: max(count, 0)]:
         value = sharpened(look, action)
-        if chosen < 0 or value > notes[BEST]:
-            chosen, notes[BEST] = action, value
+        refined = _rolled_out(look, value)
+        if chosen < 0 or refined > best:
+            chosen, best, notes[BEST] = action, refined, value
             _copy(look.shares[2], look.shares[1])
     if chosen >= 0:
         _place(look, chosen, look.shares[2])
     return chosen
+
+
+@kernel
+def _rolled_out(look: Look, value: float) -> float:
+    """After `q_value` has given `value`: the same Q-value, with a rollout from the next state."""
+    routines, first_step = look.routines, look.routines.cells[-1]
+    if not look.rollout_steps:
+        return value
+    _copy(look.origin, routines.cells[STATE : STATE + len(look.origin)])
+    earned, weight = 0.0, 1.0
+    for step in range(first_step + 1, first_step + 1 + look.rollout_steps):
+        if look.notes[FAILED] or not routines.probabilities[0]:
+            break
+        earned += weight * look.sign * routines.reals[REWARD]
+        weight *= look.discount
+        greedy, value = -1, -np.inf
+        count = _move_to(look, routines.outcomes[1:], step)
+        for action in routines.actions[: max(count, 0)]:
+            tried = q_value(look, action, look.shares[1])
+            if greedy < 0 or tried > value:
+                greedy, value = action, tried
+        q_value(look, greedy, look.shares[1])
+    if not look.notes[FAILED]:
+        _move_to(look, look.origin, first_step)
+    return earned + weight * value
 
 
 @kernel
@@ -345,6 +395,6 @@ def _place(look: Look, action: int, shares: FloatArray) -> bool:
 
 
 @kernel
-def _copy(target: FloatArray, source: FloatArray) -> None:
+def _copy(target: np.ndarray, source: np.ndarray) -> None:
     for i in range(len(source)):
         target[i] = source[i]

@@ -160,6 +160,21 @@ def test_terminal_when_sees_the_exact_state():
     assert mdpc.solve(mdpc.loads(text)).start_value == pytest.approx(1.5)
 
 
+@pytest.mark.parametrize(("paid", "sign"), [("reward", 1), ("cost", -1)])
+def test_a_rollout_finds_what_lies_between_the_points(paid, sign):
+    model = mdpc.loads(f"""
+        discount 0.5
+        var x: real(0, 10) grid 2 = 0
+        action stop {{ {paid} {sign}; terminate }}
+        action walk {{ {paid} {5 * sign} * (x == 1); x' = min(x + 1, 10) }}
+    """)
+    solution, walk_twice_and_stop = mdpc.solve(model), sign * (0.5 * 5 + 0.25)
+    assert [solution.act(x=x).name for x in (0, 1, 2)] == ["walk", "walk", "stop"]
+    assert solution.start_value == pytest.approx(walk_twice_and_stop)
+    rows = mdpc.explain(model, "x == 0", solution).rows()
+    assert [row["q"] for row in rows] == pytest.approx([sign, walk_twice_and_stop])
+
+
 def test_finite_variables_beside_real_ones():
     text = """
         discount 0.5

@@ -139,7 +139,7 @@ class GridSolution(Result):
         return self._policy
 
     def act(self, observation: Any = None, /, **variables: Any) -> Any:
-        """The best action in any state, by one step of lookahead.
+        """The best action in any state, by lookahead.
 
         Given an observation of `model.env()`, it is an action for that environment. Given the
         variables, and `step` under a horizon, it is an `Action`, or None if the episode is over.
