@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpc import ir
 from mdpc.analysis.measures import Measure, measure
-from mdpc.analysis.policies import PolicyLike, TabularPolicy, means_optimal
+from mdpc.analysis.policies import PolicyLike, StochasticPolicy, TabularPolicy, means_optimal
 from mdpc.analysis.policy_io import as_policy
 from mdpc.analysis.solution import PolicySolution, Solution, run_solver, settings_of, solve_finite
 from mdpc.analysis.solving import on_cluster, solve
@@ -68,7 +68,7 @@ def evaluate_finite(
 class Evaluation(PolicySolution):
     def __post_init__(self) -> None:
         super().__post_init__()
-        if isinstance(self.followed, TabularPolicy):
+        if isinstance(self.followed, TabularPolicy | StochasticPolicy):
             self.warnings += self.followed.warnings()
         for constraint, found in zip(
             self.model.objective.constraints, self.constraints, strict=True

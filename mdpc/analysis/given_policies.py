@@ -14,10 +14,17 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mdpc import limits
-from mdpc.analysis.policies import ActingPolicy, Policy, StochasticPolicy, alike, from_array
-from mdpc.diagnostics import TooLarge, error
+from mdpc.analysis.policies import (
+    ActingPolicy,
+    Policy,
+    StochasticPolicy,
+    TabularPolicy,
+    alike,
+    from_array,
+)
+from mdpc.diagnostics import Diagnostic, TooLarge, error
 from mdpc.language.spelling import suggestion
-from mdpc.matrices import BoolArray, FloatArray, Int64Array
+from mdpc.matrices import BoolArray, FloatArray, Int64Array, Matrices
 from mdpc.model import Model
 
 # From the simulator's keys and the masks of their available actions, to an action for each and the
@@ -25,6 +32,9 @@ from mdpc.model import Model
 Decide = Callable[[Int64Array, BoolArray], tuple[Int64Array, FloatArray]]
 
 _BATCH = 4096
+_PROBABILITIES = "the table of probabilities"
+_SUM_TOLERANCE = 1e-5  # allows for float32
+_ROUNDED = 0.02  # how far from 1 a row may sum and still look like probabilities, as 3 × 0.33 does
 
 
 @dataclass(eq=False, repr=False)
@@ -49,26 +59,82 @@ def nearest_available(actions: Int64Array, masks: BoolArray) -> Int64Array:
     return np.where(masks, distances, masks.shape[1] + distances).argmin(axis=1)
 
 
-def from_table(model: Model, table: np.ndarray) -> Policy:
-    """A row for each observation or state, and a column for each action.
+def from_table(model: Model, table: FloatArray) -> Policy:
+    """Probabilities or Q-values, in a row for each observation and a column for each action.
 
-    If every row is a distribution, or all 0, it holds probabilities. Otherwise it holds Q-values.
+    Unless most rows that are not 0 are far from a distribution, it holds probabilities. So a
+    mistyped row is refused, and does not turn all the others into Q-values.
     """
-    table = table.reshape(-1, table.shape[-1]).astype(float)
-    if np.isnan(table).all() or table.shape[1] != len(model.actions):
-        wanted = f"a column for each of the {len(model.actions):,} actions"
-        raise error(f"a table of Q-values or probabilities must hold numbers, in {wanted}")
-    stages = [_cells(model, table, step) for step in range(model.objective.horizon or 1)]
+    sums = table[table.any(axis=1)].clip(0).sum(axis=1)
+    if 2 * np.count_nonzero(abs(sums - 1) <= _ROUNDED) >= len(sums):
+        hint = "if the table holds Q-values, give `table.argmax(axis=-1)`"
+        return from_probabilities(model, _PROBABILITIES, table, hint)
+    policy = _from_q_values(model, table)
+    if (table < 0).any():
+        return policy
+    message = "the table is read as Q-values, since its rows do not sum to 1"
+    remark = Diagnostic("warning", message, hint="for probabilities, divide each row by its sum")
+    return replace(policy, remarks=(remark, *policy.remarks))
+
+
+def from_learner(model: Model, table: FloatArray) -> Policy:
+    """A table that is still being filled in, and so is never refused for its rows."""
     if not is_distribution(table):
-        chosen = np.array([_best(model, step, cells) for step, cells in enumerate(stages)])
-        return from_array(model, "the Q-table", chosen if model.objective.horizon else chosen[0])
-    weights = [_normalised(model, step, cells) for step, cells in enumerate(stages)]
-    return StochasticPolicy(model, "the table of probabilities", weights)
+        return _from_q_values(model, table)
+    filled = np.where(table.any(axis=1, keepdims=True), table, 1 / table.shape[1])
+    return from_probabilities(model, _PROBABILITIES, filled)
+
+
+def from_probabilities(
+    model: Model, name: str, table: FloatArray, hint: str | None = None
+) -> StochasticPolicy:
+    """Each row is shared out among the available actions. It may be 0 where those are alike."""
+    horizon, by_step, remarks = model.objective.horizon, [], []
+    varies = horizon and (model.reads_step or len(table) != len(model.states))
+    sums, is_empty = table.sum(axis=1), ~table.any(axis=1)
+    is_wrong = ~(abs(sums - 1) <= _SUM_TOLERANCE) | (table < 0).any(axis=1)
+    for step in range(horizon if varies and horizon else 1):
+        m, rows = model.matrices(step), table_rows(model, len(table), _keys(model, step))
+        counts = np.diff(m.first_row)
+        deciding = (counts > 0) & (model.stages.present(step) if varies else True)
+        excused = is_empty[rows] & ~_has_choice(m, is_empty[rows])
+        for state in np.flatnonzero(deciding & is_wrong[rows] & ~excused)[:1]:
+            label, row = model.layout.label(model.states[state]), rows[state]
+            fault = "has a negative entry" if table[row].min() < 0 else f"sums to {sums[row]:.6g}"
+            message = f"{name} is no distribution in the state {label}: row {row} {fault}"
+            raise error(message, hint=hint)
+        given = np.where(is_wrong[rows][m.s_indices], 0.0, table[rows[m.s_indices], m.a_indices])
+        available = np.bincount(m.s_indices, given, m.n_states)
+        for state in np.flatnonzero(deciding & (available < sums[rows] - _SUM_TOLERANCE))[:1]:
+            message = (
+                f"{name} gives probability to unavailable actions, as in the state "
+                f"{model.layout.label(model.states[state])}; it is shared out among the others"
+            )
+            remarks.append(Diagnostic("warning", message))
+        given[available[m.s_indices] == 0] = 1.0
+        by_step.append(given / np.bincount(m.s_indices, given)[m.s_indices])
+    return StochasticPolicy(model, name, by_step, remarks=tuple(remarks[:1]))
+
+
+def _has_choice(m: Matrices, among: BoolArray) -> BoolArray:
+    """Those of the marked states whose actions do not all have the same reward and outcomes."""
+    rows = np.flatnonzero(among[m.s_indices])
+    firsts = m.first_row[m.s_indices[rows]]
+    differs = (m.R[rows] != m.R[firsts]) | (abs(m.P[rows] - m.P[firsts]).sum(axis=1) > 0)
+    return np.bincount(m.s_indices[rows], differs, m.n_states) > 0
+
+
+def _from_q_values(model: Model, table: FloatArray) -> TabularPolicy:
+    horizon = model.objective.horizon
+    chosen = np.array([_best(model, table, step) for step in range(horizon or 1)])
+    return from_array(model, "the Q-table", chosen if horizon else chosen[0])
 
 
 def is_distribution(table: np.ndarray) -> bool:
     sums = table.sum(axis=-1)
-    return bool((table >= 0).all() and sums.any() and np.allclose(sums[sums != 0], 1, atol=1e-5))
+    return bool(
+        (table >= 0).all() and sums.any() and (abs(sums[sums != 0] - 1) <= _SUM_TOLERANCE).all()
+    )
 
 
 def table_rows(model: Model, count: int, keys: Int64Array) -> np.ndarray:
@@ -91,25 +157,13 @@ def _keys(model: Model, step: int) -> Int64Array:
     return np.column_stack([model.states, np.full(len(model.states), step)])
 
 
-def _cells(model: Model, table: FloatArray, step: int) -> FloatArray:
-    """The table's number for each row of the matrices."""
+def _best(model: Model, table: FloatArray, step: int) -> Int64Array:
     m = model.matrices(step)
-    return table[table_rows(model, len(table), _keys(model, step))[m.s_indices], m.a_indices]
-
-
-def _best(model: Model, step: int, cells: FloatArray) -> Int64Array:
-    m = model.matrices(step)
+    cells = table[table_rows(model, len(table), _keys(model, step))[m.s_indices], m.a_indices]
     order = np.lexsort((-cells, m.s_indices))  # NaN comes last, and ties keep their order
     acting, chosen = np.flatnonzero(np.diff(m.first_row)), np.full(m.n_states, -1)
     chosen[acting] = m.a_indices[order[m.first_row[acting]]]
     return chosen
-
-
-def _normalised(model: Model, step: int, cells: FloatArray) -> FloatArray:
-    """Unavailable actions are masked. Where that leaves nothing, all others are equally likely."""
-    owner = model.matrices(step).s_indices
-    cells = np.where(np.bincount(owner, cells)[owner] > 0, cells, 1.0)
-    return cells / np.bincount(owner, cells)[owner]
 
 
 class State(dict[str, Any]):

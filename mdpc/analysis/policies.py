@@ -12,7 +12,7 @@ from mdpc import ir
 from mdpc.diagnostics import Diagnostic, Span, SpecError, counted, error
 from mdpc.files import StrPath
 from mdpc.ir.visit import reads_step
-from mdpc.matrices import BoolArray, FloatArray, IndexArray, Int64Array, Matrices
+from mdpc.matrices import BoolArray, FloatArray, IndexArray, Int64Array
 from mdpc.model import Model, Simulator
 from mdpc.reports.columns import spans
 from mdpc.solvers.chains import reachable
@@ -33,12 +33,12 @@ class TabularPolicy:
     steps: IndexArray | None = field(default=None, repr=False)  # None: at every step
     place: Callable[[int], Span | None] = field(default=lambda entry: None, repr=False)
     inputs: tuple[Path, ...] = ()  # the file that it was read from, which no output may replace
-    replaced: str = ""  # a warning about the unavailable actions that were replaced to make it
+    remarks: tuple[Diagnostic, ...] = ()  # warnings about how it was read
 
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle leaves out `place`, which holds the whole text of the file."""
         kept = self.model, self.name, self.states, self.actions, self.steps
-        return TabularPolicy, kept, {"inputs": self.inputs, "replaced": self.replaced}
+        return TabularPolicy, kept, {"inputs": self.inputs, "remarks": self.remarks}
 
     def weights(self, step: int = 0) -> FloatArray:
         matrices = self.model.pairs(step)
@@ -62,20 +62,17 @@ class TabularPolicy:
         return chosen
 
     def warnings(self) -> list[Diagnostic]:
-        """A warning if the table lists states that the model cannot reach, or was mended."""
-        if self.replaced:
-            hint = 'the environment does the same; its info["action_mask"] marks the available ones'
-            return [Diagnostic("warning", self.replaced, hint=hint)]
+        """The remarks, and a warning if the table lists states that the model cannot reach."""
         unknown = np.flatnonzero(self._indices < 0)
         if not len(unknown):
-            return []
+            return [*self.remarks]
         first = int(unknown[0])
         message = (
             f"{self.name} lists {counted(len(unknown), 'state')} that the model cannot reach, "
             f"such as {self.model.layout.label(self.states[first])}"
         )
         hint = "was it made with other constants, or another start?"
-        return [Diagnostic("warning", message, self.place(first), hint)]
+        return [*self.remarks, Diagnostic("warning", message, self.place(first), hint)]
 
     @cached_property
     def _indices(self) -> np.ndarray:
@@ -186,7 +183,8 @@ def from_array(model: Model, name: str, actions: np.ndarray) -> TabularPolicy:
         f"nearest available one is taken: {model.actions[taken[step, state]]} for "
         f"{model.actions[asked[step, state]]} in {policy._describe(state, step)}"
     )
-    return replace(policy, replaced=message)
+    hint = 'the environment does the same; its info["action_mask"] marks the available ones'
+    return replace(policy, remarks=(Diagnostic("warning", message, hint=hint),))
 
 
 def _nearest_available(model: Model, actions: IndexArray, step: int) -> IndexArray:
@@ -212,30 +210,6 @@ def tabular(model: Model, name: str, actions: np.ndarray) -> TabularPolicy:
     steps, states = np.nonzero(actions >= 0)
     chosen = actions[steps, states].astype(np.int32)
     return TabularPolicy(model, name, model.states[states], chosen, steps.astype(np.int32))
-
-
-def from_probabilities(model: Model, name: str, table: np.ndarray) -> "StochasticPolicy":
-    """`table[state, action]` is a probability. A row may be 0 where all actions are alike."""
-    shape = len(model.states), len(model.actions)
-    if table.shape != shape:
-        raise error(f"{name} must hold probabilities in the shape {shape}, or else integers")
-
-    def weights(m: Matrices) -> FloatArray:
-        given, first = table[m.s_indices, m.a_indices].astype(float), m.first_row[m.s_indices]
-        unset = np.flatnonzero(np.count_nonzero(table, axis=1)[m.s_indices] == 0)
-        same = abs(m.P[unset] - m.P[first[unset]]).sum(axis=1) == 0
-        same &= m.R[unset] == m.R[first[unset]]
-        given[unset[same]] = 1 / np.diff(m.first_row)[m.s_indices[unset[same]]]
-        sums = np.bincount(m.s_indices, given, m.n_states)[m.s_indices]
-        for row in np.flatnonzero(~((abs(sums - 1) <= 1e-5) & (given >= 0)))[:1]:
-            state = model.layout.label(model.states[m.s_indices[row]])
-            raise error(
-                f"in the state {state}, {name} is no distribution over the available actions"
-            )
-        return given / sums
-
-    steps = range((model.objective.horizon or 1) if model.reads_step else 1)
-    return StochasticPolicy(model, name, [weights(model.matrices(step)) for step in steps])
 
 
 def randomised(entries: TabularPolicy, chances: FloatArray) -> "StochasticPolicy":
@@ -307,9 +281,13 @@ class StochasticPolicy:
     name: str
     by_step: list[FloatArray] = field(repr=False)
     inputs: tuple[Path, ...] = ()
+    remarks: tuple[Diagnostic, ...] = ()
 
     def weights(self, step: int = 0) -> FloatArray:
         return self.by_step[min(step, len(self.by_step) - 1)]
+
+    def warnings(self) -> list[Diagnostic]:
+        return [*self.remarks]
 
 
 class Actor(NamedTuple):

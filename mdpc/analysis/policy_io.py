@@ -23,6 +23,7 @@ from mdpc.analysis.reporting.columns import slots, state_columns
 from mdpc.diagnostics import Source, Span, SpecError, error
 from mdpc.files import StrPath, input_at, read_source
 from mdpc.language.spelling import suggestion
+from mdpc.matrices import FloatArray
 from mdpc.model import Model
 from mdpc.model.interpolation import value_table
 from mdpc.model.memory import free_memory, require_memory
@@ -55,7 +56,7 @@ def as_policy(model: Model, policy: PolicyLike) -> Policy:
     if isinstance(policy, os.PathLike):
         return _from_file(model, os.fspath(policy))
     if isinstance(policy, np.ndarray | list):
-        return _from_numbers(model, np.asarray(policy))
+        return from_numbers(model, np.asarray(policy))
     if hasattr(policy, "predict"):
         return given_policies.from_agent(model, policy)
     if callable(policy):
@@ -66,18 +67,22 @@ def as_policy(model: Model, policy: PolicyLike) -> Policy:
     return _from_text(model, policy)
 
 
-def _from_numbers(model: Model, array: np.ndarray) -> Policy:
+def from_numbers(
+    model: Model,
+    array: np.ndarray,
+    from_table: Callable[[Model, FloatArray], Policy] = given_policies.from_table,
+    name: str = "the array",
+) -> Policy:
     """A table has a column for each action. Whole numbers in the shape of a policy are one."""
-    kind, by_step = (
-        array.dtype.kind,
-        [(n + more, len(model.states)) for more in (0, 1) if (n := model.objective.horizon)],
-    )
-    has_columns = array.ndim > 1 and array.shape[-1] == len(model.actions)
-    if (kind == "f" and array.ndim > 1) or (
-        kind in "iub" and has_columns and array.shape not in by_step
-    ):
-        return given_policies.from_table(model, array)
-    return policies.from_array(model, "the array", array)
+    kind, horizon, columns = array.dtype.kind, model.objective.horizon, len(model.actions)
+    by_step = [(horizon + more, len(model.states)) for more in (0, 1) if horizon]
+    has_columns = array.shape[-1:] == (columns,)
+    is_table = kind == "f" or (kind in "iub" and has_columns and array.shape not in by_step)
+    if array.ndim < 2 or not is_table:
+        return policies.from_array(model, name, array)
+    if not has_columns or np.isnan(array).all():
+        raise error(f"{name} must hold numbers, in a column for each of the {columns:,} actions")
+    return from_table(model, array.reshape(-1, columns).astype(float))
 
 
 def _from_text(model: Model, text: str) -> Policy:
@@ -106,13 +111,12 @@ def _from_file(model: Model, text: str) -> Policy:
     if not names_an_array(text):
         return read_policy(model, text)
     array = read_array(text)
-    return _from_array(model, text, array.toarray() if hasattr(array, "toarray") else array)
 
+    def from_table(model: Model, table: FloatArray) -> Policy:
+        return given_policies.from_probabilities(model, text, table)
 
-def _from_array(model: Model, name: str, array: np.ndarray) -> Policy:
-    if array.dtype.kind == "f" and array.ndim == 2:
-        return policies.from_probabilities(model, name, array)
-    return policies.from_array(model, name, array)
+    dense = array.toarray() if hasattr(array, "toarray") else array
+    return from_numbers(model, dense, from_table, text)
 
 
 def names_a_file(model: Model, text: str) -> bool:

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from mdpc.analysis.given_policies import buildable, is_distribution, table_rows
+from mdpc.analysis.given_policies import buildable, from_learner, is_distribution, table_rows
 from mdpc.analysis.policies import Policy
-from mdpc.analysis.policy_io import as_policy
+from mdpc.analysis.policy_io import as_policy, from_numbers
 from mdpc.diagnostics import error
 from mdpc.learning.counting import Counting, EpisodeLog
 from mdpc.learning.monitor import Counters, Monitor
@@ -92,9 +91,10 @@ class OwnLearner:
         return self.log.counters()
 
     def estimator(self) -> Estimator:
-        is_table = isinstance(self.latest, np.ndarray | list)
-        latest = deepcopy(self.latest) if is_table else self.latest
-        return _Yielded(as_policy(self.model, latest), np.asarray(latest) if is_table else None)
+        if not isinstance(self.latest, np.ndarray | list):
+            return _Yielded(as_policy(self.model, self.latest), None)
+        table = np.array(self.latest)  # a copy, since the learner goes on with its own
+        return _Yielded(from_numbers(self.model, table, from_learner), table)
 
 
 @dataclass(frozen=True, eq=False)

@@ -152,6 +152,8 @@ def test_a_file_is_solved_and_its_policy_evaluated_without_an_import(cli):
     chain = np.einsum("sa,sat->st", policy, P)
     values = np.linalg.solve(np.eye(S) - 0.9 * chain, (policy * MEAN).sum(1))
     assert done.json["start_value"] == pytest.approx(values.mean())
+    with pytest.raises(mdpc.SpecError, match="no distribution"):
+        mdpc.evaluate(mdpc.load("a.npz", discount=0.9), policy * 0)
 
 
 def test_pickles_and_large_files_are_refused(cli, monkeypatch):

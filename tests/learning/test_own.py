@@ -72,6 +72,11 @@ def test_a_function_acts_in_a_real_model():
     [
         (np.zeros((5, 3)), "5 rows"),
         (np.zeros((2, 2)), "a column for each"),
+        ([[0.5, 0.5, 0], [0.5, 0.05, 0]], "in the state x=1: row 1 sums to 0.55"),
+        ([[0.5, 0.5, 0], [0, 0, 0]], "row 1 sums to 0"),
+        ([[0.5, 0.5, 0], [1.5, -0.5, 0]], "row 1 has a negative entry"),
+        ([[0.5, 0.5, 0], [np.nan, 1, 0]], "row 1 sums to nan"),
+        (np.full((2, 3), 0.33), "row 0 sums to 0.99"),
         (lambda s: "run", "no action"),
         (lambda s: 0.5, "no action"),
         (lambda x, y: 0, "`y` is not a variable"),
@@ -80,6 +85,32 @@ def test_a_function_acts_in_a_real_model():
 def test_what_is_no_policy(policy, words):
     with pytest.raises(mdpc.SpecError, match=words):
         mdpc.evaluate(mdpc.loads(DOOR), policy)
+
+
+@pytest.mark.parametrize(
+    ("table", "name", "warning"),
+    [
+        ([[-2, -3, 0], [-2, -1, 0]], "the Q-table", ""),
+        ([[60, 40, 0], [10, 90, 0]], "the Q-table", "the table is read as Q-values"),
+        ([[0.5, 0.5, 0], [0, 1, 0]], "the table of probabilities", ""),
+        ([[0.4, 0.4, 0.2], [0, 1, 0]], "the table of probabilities", "to unavailable actions"),
+    ],
+)
+def test_the_result_says_how_a_table_was_read(table, name, warning):
+    fields = mdpc.evaluate(mdpc.loads(DOOR), table).report().fields
+    assert fields["policy"] == name
+    assert [warning in each["message"] for each in fields["diagnostics"]] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize("table", [np.zeros((2, 3)), np.array([[1, 0, 0], [0.9, 0, 0]])])
+def test_a_learners_q_table_may_look_like_faulty_probabilities(table):
+    def waiting(env):
+        while True:
+            env.reset()
+            env.step(0)
+            yield table
+
+    assert mdpc.learn(mdpc.loads(DOOR), waiting, steps=4).policy_value == pytest.approx(2)
 
 
 def test_it_is_counted_scored_and_stopped():
