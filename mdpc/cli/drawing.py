@@ -1,4 +1,4 @@
-"""The commands that draw: `render` and `plot`."""
+"""The commands that draw: `render`, `plot` and `play`."""
 
 from dataclasses import asdict, dataclass
 from typing import Annotated
@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 import mdpc
-from mdpc.cli.options import Loading, PolicyText, SpecPath, Text, Theme, Where, option
+from mdpc.cli.help import PICTURES
+from mdpc.cli.options import Loading, PolicyText, Seed, SpecPath, Text, Theme, Where, X, Y, option
 from mdpc.cli.output import check_animation, check_chart, check_extension, emit
 from mdpc.cli.terminal import tell
 
@@ -32,7 +33,7 @@ class Rendering:
         Text, option("--method M", "With --backup, a learner's backup: td, sarsa, q-learning, ...")
     ] = None
     n: Annotated[int | None, option("--n N", "The steps in that of td or sarsa.", min=1)] = None
-    seed: Annotated[int, option("--seed N", "Which path is sampled; 0 by default.", min=0)] = 0
+    seed: Seed = 0
     theme: Theme = "light"
 
 
@@ -42,7 +43,7 @@ def render(
     loading: Loading,
     out: Annotated[
         str,
-        option("-o --output OUT", "A .svg, .png, .pdf or .dot file. Without one, DOT is printed."),
+        option("-o --output OUT", ".svg, .png, .pdf or .dot; by default DOT is printed.", PICTURES),
     ] = "-",
     policy: PolicyText = None,
 ) -> None:
@@ -63,10 +64,10 @@ def render(
 def plot(
     spec: SpecPath,
     loading: Loading,
-    out: Annotated[str, option("-o --output OUT", "A .svg, .png or .pdf file.")],
+    out: Annotated[str, option("-o --output OUT", "A .svg, .png or .pdf file.", PICTURES)],
     policy: PolicyText = None,
-    x: Annotated[Text, option("--x NAME", "The variable across. Alone, it gives lines.")] = None,
-    y: Annotated[Text, option("--y NAME", "The variable upwards.")] = None,
+    x: X = None,
+    y: Y = None,
     where: Where = None,
     theme: Theme = "light",
 ) -> None:
@@ -79,9 +80,9 @@ def plot(
 def play(
     spec: SpecPath,
     loading: Loading,
-    out: Annotated[str, option("-o --output OUT", "A .gif file.")],
+    out: Annotated[str, option("-o --output OUT", "A .gif file.", PICTURES)],
     policy: PolicyText = None,
-    seed: Annotated[int, option("--seed N", "Which episode; 0 by default.", min=0)] = 0,
+    seed: Seed = 0,
     max_steps: Annotated[
         int, option("--max-steps N", "Cut the episode after N steps; 200 by default.", min=1)
     ] = 200,

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
@@ -12,6 +12,8 @@ from mdpc.cli.output import check_extension, emit, spec_format
 from mdpc.cli.terminal import tell
 from mdpc.formats.importing import Kind, import_model
 from mdpc.language import Overrides
+
+_KINDS = ", ".join(get_args(Kind))
 
 
 def import_(
@@ -52,10 +54,10 @@ def import_(
     ] = None,
     layout: Annotated[Text, option("--layout AXES", "The order of P's axes, as in SAS.")] = None,
     kind: Annotated[
-        Kind | None, option("--from", "The format, where the extension does not tell.")
+        Kind | None, option("--from KIND", f"The format, if the extension does not tell: {_KINDS}.")
     ] = None,
 ) -> None:
-    """Write another tool's model as a readable spec."""
+    """Write another tool's model, or a log of steps, as a readable spec."""
     named = assignments(_pairs(arrays or []), "--arrays")
     if source.lower().endswith(EXTENSIONS) and out and out.lower().endswith(".npz"):
         from mdpc.formats import foreign_arrays, npz

@@ -3,24 +3,33 @@
 import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 import mdpc
 from mdpc import limits
-from mdpc.cli import options
+from mdpc.cli.help import APPROXIMATION, EXPERIMENT, EXPLORATION, PICTURES, RESULT, UPDATES
 from mdpc.cli.options import (
     Loading,
+    Measures,
+    Method,
     PolicyText,
+    QValues,
+    Seed,
     SpecPath,
     Summary,
     Text,
     Theme,
+    Tolerance,
+    Where,
+    X,
+    Y,
     assignments,
     option,
 )
-from mdpc.cli.output import Output, check_animation, check_chart
+from mdpc.cli.output import Output
 from mdpc.cli.terminal import tell
 from mdpc.diagnostics import SpecError, counted, error
 from mdpc.reports.table import shown
@@ -32,9 +41,7 @@ _METHODS = (
     "dqn, ppo, trpo, vpg, ddpg or sac."
 )
 _EXPLORATIONS = "count-bonus, epsilon-greedy, boltzmann, ucb or exploring-starts."
-_CURVES = (
-    "What checkpoints measure: score (the default), exploring, return, reward, length, regret."
-)
+_CURVES = "Measure the score (the default), exploring, return, reward, length or regret."
 
 
 def _count(flag: str, help: str, low: int = 1, high: int = 10**15) -> object:
@@ -50,7 +57,7 @@ def simulate(
         int | None, _count("--episodes", "By default 1000; 1 for CSV.", high=limits.EPISODES)
     ] = None,
     max_steps: Annotated[int | None, _count("--max-steps", "Cut an episode short here.")] = None,
-    seed: Annotated[int, _count("--seed", "By default 0.", low=0)] = 0,
+    seed: Seed = 0,
     show: Annotated[
         int | None, _count("--show", "Show the trajectories of the first N episodes.", low=0)
     ] = None,
@@ -75,39 +82,49 @@ def simulate(
     tell(*simulation.warnings)
 
 
+_run = partial(option, group=EXPERIMENT)
+_update = partial(option, group=UPDATES)
+_explore = partial(option, group=EXPLORATION)
+_fit = partial(option, group=APPROXIMATION)
+
+
 @dataclass(frozen=True)
 class Learning:
     """The learner's settings, as typed."""
 
     method: Annotated[str, option("--method M", _METHODS)] = "q-learning"
-    steps: Annotated[Text, option("--steps N", "Learn for this many steps.")] = None
-    episodes: Annotated[Text, option("--episodes N", "Or for this many episodes.")] = None
-    max_steps: Annotated[Text, option("--max-steps N", "Cut an episode short here.")] = None
-    alpha: Annotated[Text, option("--alpha RATE", "The step size.")] = None
-    policy_alpha: Annotated[Text, option("--policy-alpha RATE", "That of a gradient.")] = None
-    gamma: Annotated[Text, option("--gamma G", "The learner's own discount.")] = None
-    initial: Annotated[Text, option("--initial X", "Every estimate at first.")] = None
-    exploration: Annotated[Text, option("--exploration KIND", _EXPLORATIONS)] = None
-    epsilon: Annotated[Text, option("--epsilon RATE", "The chance of a random action.")] = None
-    temperature: Annotated[Text, option("--temperature RATE", "For boltzmann.")] = None
-    bonus: Annotated[Text, option("--bonus RATE", "The c of ucb.")] = None
-    count_bonus: Annotated[Text, option("--count-bonus RATE", "The weight of that bonus.")] = None
-    n: Annotated[Text, option("--n N", "The steps in a return of td, sarsa or q-learning.")] = None
-    lambda_: Annotated[Text, option("--lambda X", "Or the decay of their traces.")] = None
-    planning: Annotated[Text, option("--planning N", "Dyna's updates for each step.")] = None
-    remember: Annotated[Text, option("--remember N", "Dyna's outcomes for each pair.")] = None
-    kappa: Annotated[Text, option("--kappa RATE", "The bonus of dyna-q+.")] = None
-    tilings: Annotated[Text, option("--tilings N", "For tile coding.")] = None
-    tiles: Annotated[Text, option("--tiles N", "Across each variable's range.")] = None
-    replay: Annotated[Text, option("--replay N", "The steps that dqn keeps; 0 for none.")] = None
+
+    steps: Annotated[Text, _run("--steps N", "Learn for this many steps.")] = None
+    episodes: Annotated[Text, _run("--episodes N", "Or for this many episodes.")] = None
+    max_steps: Annotated[Text, _run("--max-steps N", "Cut an episode short here.")] = None
+    runs: Annotated[Text, _run("--runs N", "Repeat with N seeds, on all cores.")] = None
+    seed: Annotated[Text, _run("--seed N", "The first seed; 0 by default.")] = None
+    checkpoints: Annotated[Text, _run("--checkpoints N", "Measure N times.")] = None
+    curve: Annotated[Text, _run("--curve KIND", _CURVES)] = None
+
+    alpha: Annotated[Text, _update("--alpha RATE", "The step size.")] = None
+    policy_alpha: Annotated[Text, _update("--policy-alpha RATE", "That of a gradient.")] = None
+    gamma: Annotated[Text, _update("--gamma G", "The learner's own discount.")] = None
+    initial: Annotated[Text, _update("--initial X", "Every estimate at first.")] = None
+    n: Annotated[Text, _update("--n N", "The steps in an n-step return.")] = None
+    lambda_: Annotated[Text, _update("--lambda X", "Or the decay of eligibility traces.")] = None
+    planning: Annotated[Text, _update("--planning N", "Dyna's updates for each step.")] = None
+    remember: Annotated[Text, _update("--remember N", "Dyna's outcomes for each pair.")] = None
+
+    exploration: Annotated[Text, _explore("--exploration KIND", _EXPLORATIONS)] = None
+    epsilon: Annotated[Text, _explore("--epsilon RATE", "The chance of a random action.")] = None
+    temperature: Annotated[Text, _explore("--temperature RATE", "For boltzmann.")] = None
+    bonus: Annotated[Text, _explore("--bonus RATE", "The c of ucb.")] = None
+    count_bonus: Annotated[Text, _explore("--count-bonus RATE", "The β of count-bonus.")] = None
+    kappa: Annotated[Text, _explore("--kappa RATE", "The bonus of dyna-q+.")] = None
+
+    tilings: Annotated[Text, _fit("--tilings N", "For tile coding.")] = None
+    tiles: Annotated[Text, _fit("--tiles N", "Across each variable's range.")] = None
+    features: Annotated[Text, _fit("--features KIND", "mixed, one-hot or scaled.")] = None
+    replay: Annotated[Text, _fit("--replay N", "The steps that dqn keeps; 0 for none.")] = None
     target_every: Annotated[
-        Text, option("--target-every N", "Renew its target network; 0 for none.")
+        Text, _fit("--target-every N", "Renew its target network; 0 for none.")
     ] = None
-    features: Annotated[Text, option("--features KIND", "mixed, one-hot or scaled.")] = None
-    runs: Annotated[Text, option("--runs N", "Repeat with N seeds, on all cores.")] = None
-    seed: Annotated[Text, option("--seed N", "The first seed; by default 0.")] = None
-    checkpoints: Annotated[Text, option("--checkpoints N", "Measure N times.")] = None
-    curve: Annotated[Text, option("--curve KIND", _CURVES)] = None
 
     def keywords(self) -> dict[str, Any]:
         typed = {name: text for name, text in asdict(self).items() if text is not None}
@@ -137,21 +154,30 @@ def learn(
     output: Output,
     policy: PolicyText = None,
     behaviour: Annotated[
-        Text, option("--behaviour POLICY", "Act by this while predicting --policy.")
+        Text, option("--behaviour P", "Act by this while predicting --policy.")
     ] = None,
     show_updates: Annotated[
-        int | None, _count("--show-updates", "Print the first N updates' arithmetic.", high=10_000)
+        int | None,
+        option(
+            "--show-updates N", "Print the first N updates' arithmetic.", RESULT, min=1, max=10_000
+        ),
     ] = None,
-    where: options.Where = None,
+    where: Where = None,
     summary: Summary = False,
-    q: options.QValues = False,
-    no_score: Annotated[bool, option("--no-score", "Never build the model.")] = False,
-    plot: Annotated[Text, option("--plot OUT", "Draw the learning curves.")] = None,
-    against: Annotated[Text, option("--against SETTING", "Draw their means over it.")] = None,
-    estimates: Annotated[Text, option("--estimates OUT", "Draw its values and π(a|s).")] = None,
-    x: Annotated[Text, option("--x NAME", "Their variable across. Alone, it gives lines.")] = None,
-    y: Annotated[Text, option("--y NAME", "Their variable upwards.")] = None,
-    animate: Annotated[Text, option("--animate OUT", "Animate its estimates as a .gif.")] = None,
+    q: QValues = False,
+    no_score: Annotated[bool, option("--no-score", "Never build the model.", RESULT)] = False,
+    plot: Annotated[Text, option("--plot OUT", "Draw the learning curves.", PICTURES)] = None,
+    against: Annotated[
+        Text, option("--against SETTING", "Draw their means over this.", PICTURES)
+    ] = None,
+    estimates: Annotated[
+        Text, option("--estimates OUT", "Draw its values and π(a|s).", PICTURES)
+    ] = None,
+    x: X = None,
+    y: Y = None,
+    animate: Annotated[
+        Text, option("--animate OUT", "Animate its estimates as a .gif.", PICTURES)
+    ] = None,
     theme: Theme = "light",
 ) -> None:
     """Learn from the simulator alone, and score the result against the exact answer.
@@ -161,9 +187,6 @@ def learn(
     """
     from mdpc.learning.training import compare_variants, variants_of
 
-    check_animation(animate, "--animate")
-    if estimates:
-        check_chart(estimates, "--estimates")
     given = {"checkpoints": _PLOTTED_CHECKPOINTS} if plot or animate else {}
     given |= {"snapshots": True} if animate else {}
     try:
@@ -175,7 +198,12 @@ def learn(
             raise error("--x and --y need --estimates or --animate")
         if animate and (variants[1:] or no_score):
             raise error("--animate is for one run, and needs the states that a score builds")
-        _check_picture(plot, against, variants)
+        if against and not plot:
+            raise error("--against needs --plot")
+        if against:
+            from mdpc.drawing.learning_curves import axis_values
+
+            axis_values(variants, against)
     except SpecError as fault:
         cause = fault.diagnostics[0]
         raise typer.BadParameter("; ".join(filter(None, [cause.message, cause.hint]))) from None
@@ -191,31 +219,18 @@ def learn(
     output.write(comparison.report() if others else run.report(where, q=q, summary=summary))
     tell(*comparison.warnings)
     if plot:
-        from mdpc.drawing.learning_curves import plot_learning
-
-        tell(*plot_learning(comparison, theme, against=against).write(plot))
+        tell(*mdpc.plot_learning(comparison, theme, against=against).write(plot))
     if estimates:
         tell(*mdpc.plot_estimates(run, x=x, y=y, where=where, theme=theme).write(estimates))
     if animate:
         tell(*mdpc.animate(run, x=x, y=y, where=where, theme=theme).write(animate))
 
 
-def _check_picture(plot: Text, against: Text, variants: list[Any]) -> None:
-    if plot:
-        from mdpc.drawing.learning_curves import axis_values
-
-        check_chart(plot, "--plot")
-        if against:
-            axis_values(variants, against)
-    elif against:
-        raise typer.BadParameter("--against needs --plot")
-
-
 @dataclass(frozen=True)
 class SweepSettings(Learning):
     """The options of `learn`, except that --method is the solver's: --learn names the learner."""
 
-    method: options.Method = "auto"
+    method: Method = "auto"
 
 
 def sweep(
@@ -229,18 +244,18 @@ def sweep(
     sample: Annotated[
         int | None, option("--sample N", "Draw the uncertain constants N times, from --seed.")
     ] = None,
-    measures: Annotated[
-        list[str] | None, option("--measure EXPR", "Also give the mean of this. Repeatable.")
-    ] = None,
+    measures: Measures = None,
     learn: Annotated[Text, option("--learn METHOD", "Learn at each point, do not solve.")] = None,
     jobs: Annotated[
         int | None, option("--jobs N", "Local processes; one a core if unset.", min=1)
     ] = None,
     scheduler: Annotated[Text, option("--scheduler ADDRESS", "Run on this Dask cluster.")] = None,
     restart: Annotated[bool, option("--restart", "Replace -o FILE, do not resume.")] = False,
-    plot: Annotated[Text, option("--plot OUT", "Draw a line, a heat map or a tornado.")] = None,
+    plot: Annotated[
+        Text, option("--plot OUT", "Draw a line, a heat map or a tornado.", PICTURES)
+    ] = None,
     theme: Theme = "light",
-    tolerance: options.Tolerance = None,
+    tolerance: Tolerance = None,
     policy: Annotated[
         Text, option("--policy A,B", "Evaluate these policies, do not solve.")
     ] = None,
@@ -248,7 +263,6 @@ def sweep(
     """Solve or learn at every combination of some constants or settings, a row for each.
 
     With -o, finished rows are kept as they come, and the same command resumes the sweep.
-    The options from --steps on are the learner's.
     """
     from mdpc.experiments.sweeps import SweepPlan
 
@@ -271,7 +285,6 @@ def sweep(
         loading.load(spec), varied, learn, settings if learn else solver, sample, measures or ()
     )
     if sample is not None:
-        check_chart(plot, "--plot")
         sensitivity = plan.sample(jobs, scheduler)
         output.write(sensitivity.report())
         tell(*sensitivity.warnings, *(sensitivity.plot(theme).write(plot) if plot else ()))
@@ -279,7 +292,6 @@ def sweep(
     if plot:
         from mdpc.experiments.plot import drawn_axes
 
-        check_chart(plot, "--plot")
         drawn_axes(plan.axes)  # refuses too many axes before the sweep
     out = None if output.out == "-" else output.out
     sweep = plan.run(out, output.form, restart, jobs, scheduler)

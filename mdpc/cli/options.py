@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from mdpc.cli.help import MODEL, PICTURES, RESULT, SOLVER
 from mdpc.cli.terminal import tell
 
 if TYPE_CHECKING:
@@ -15,11 +16,11 @@ if TYPE_CHECKING:
 _MOST_LINTS = 5  # beside a result, which they must not push off the screen
 
 
-def option(usage: str, help: str, **settings: Any) -> Any:
+def option(usage: str, help: str, group: str | None = None, **settings: Any) -> Any:
     """`usage` holds the flags, and then a name for the value if there is one: "-o --output OUT"."""
     flags = [word for word in usage.split() if word.startswith("-")]
     value = " ".join(usage.split()[len(flags) :]) or None
-    return typer.Option(*flags, metavar=value, help=help, show_default=False, **settings)
+    return typer.Option(*flags, metavar=value, help=help, rich_help_panel=group, **settings)
 
 
 def _positive(number: float | None) -> float | None:
@@ -32,35 +33,43 @@ Text = str | None
 SpecPath = Annotated[
     str, typer.Argument(metavar="SPEC", help="A .mdp or .npz file, or - for standard input.")
 ]
-POLICY = option(
-    "--policy POLICY",
-    "optimal, random, a policy's name, an expression, or a file from solve or learn.",
-)
+SpecPaths = Annotated[
+    list[str], typer.Argument(metavar="SPEC...", help=".mdp files, or - for standard input.")
+]
+POLICY = option("--policy P", "optimal, random, a name, an expression or a file.")
 PolicyText = Annotated[str | None, POLICY]
-Where = Annotated[Text, option("--where EXPR", "Keep the states that satisfy this.")]
-Summary = Annotated[bool, option("--summary", "Leave out the rows.")]
-QValues = Annotated[bool, option("--q", "Add each action's Q-value, and the ties.")]
+Where = Annotated[Text, option("--where EXPR", "Keep the states that satisfy this.", RESULT)]
+Summary = Annotated[bool, option("--summary", "Leave out the rows.", RESULT)]
+QValues = Annotated[bool, option("--q", "Add each action's Q-value, and the ties.", RESULT)]
+Measures = Annotated[
+    list[str] | None, option("--measure EXPR", "Also give the mean of this. Repeatable.")
+]
+Seed = Annotated[int, option("--seed N", "Of the random numbers; 0 by default.", min=0)]
 Method = Annotated[
     Literal["auto", "value-iteration", "policy-iteration"],
-    typer.Option("--method", metavar="M", help="auto, value-iteration or policy-iteration."),
+    option("--method M", "auto, value-iteration or policy-iteration.", SOLVER),
 ]
 Tolerance = Annotated[
     float | None,
-    typer.Option(
-        "--tolerance",
-        metavar="X",
+    option(
+        "--tolerance X",
+        "The error bound to reach: 1e-6, or in a real model an estimate of 1e-3 of the value.",
+        SOLVER,
         callback=_positive,
-        help="The error bound to reach: 1e-6, or in a real model an estimate of 1e-3 of the value.",
     ),
 ]
-Theme = Annotated[Literal["light", "dark"], typer.Option("--theme", help="The colours.")]
-Settings = Annotated[list[str] | None, option("--set NAME=EXPR", "Replace a constant. Repeatable.")]
-Discount = Annotated[Text, option("--discount G", "Change the discount, from 0 to 1.")]
-Horizon = Annotated[Text, option("--horizon T", "Change the horizon; none removes it.")]
-Temperature = Annotated[
-    float | None, option("--temperature T", "Use the soft Bellman equation at this temperature.")
+Theme = Annotated[Literal["light", "dark"], option("--theme T", "light or dark.", PICTURES)]
+X = Annotated[Text, option("--x NAME", "The variable across. Alone, it gives lines.", PICTURES)]
+Y = Annotated[Text, option("--y NAME", "The variable upwards.", PICTURES)]
+Settings = Annotated[
+    list[str] | None, option("--set NAME=EXPR", "Replace a constant. Repeatable.", MODEL)
 ]
-Average = Annotated[bool, option("--average", "Use the long-run average.")]
+Discount = Annotated[Text, option("--discount G", "Change the discount, from 0 to 1.", MODEL)]
+Horizon = Annotated[Text, option("--horizon T", "Change the horizon; none removes it.", MODEL)]
+Temperature = Annotated[
+    float | None, option("--temperature T", "Use the soft Bellman equation.", SOLVER)
+]
+Average = Annotated[bool, option("--average", "Use the long-run average.", MODEL)]
 
 
 def criterion(discount: str | None, horizon: str | None, average: bool) -> dict[str, Any]:
@@ -98,29 +107,28 @@ class Loading:
     settings: Settings = None
     data: Annotated[
         list[str] | None,
-        option("--data [NAME=]FILE", "Constants from JSON, or one from a table. Repeatable."),
+        option("--data [NAME=]FILE", "Read constants from JSON or a table. Repeatable.", MODEL),
     ] = None
     start: Annotated[
-        Text, option("--start EXPR", "Start uniformly in the states that satisfy this.")
+        Text, option("--start EXPR", "Start uniformly in the states that satisfy this.", MODEL)
     ] = None
     grid: Annotated[
         list[str] | None,
-        option(
-            "--grid NAME=EXPR", "Replace a real domain's grid: a count or an array. Repeatable."
-        ),
+        option("--grid NAME=EXPR", "Replace a real domain's grid. Repeatable.", MODEL),
     ] = None
     discount: Discount = None
     horizon: Horizon = None
     average: Average = False
     subject_to: Annotated[
-        list[str] | None, option("--subject-to A<=B", "Constrain the named amounts. Repeatable.")
+        list[str] | None,
+        option("--subject-to A<=B", "Constrain the named amounts. Repeatable.", MODEL),
     ] = None
     max_states: Annotated[
-        int | None, option("--max-states N", "Stop exploring past N states.", min=1)
+        int | None, option("--max-states N", "Stop exploring past N states.", MODEL, min=1)
     ] = None
     operator: Annotated[
         Literal["auto", "stored", "factored"],
-        option("--operator KIND", "Keep the transitions stored or factored; auto chooses."),
+        option("--operator KIND", "auto (the default), stored or factored.", MODEL),
     ] = "auto"
 
     def keywords(self) -> dict[str, Any]:

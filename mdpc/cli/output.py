@@ -1,26 +1,29 @@
-"""Standard output, or the file given with `-o`."""
+"""Standard output, the file given with `-o`, and the checks on every file that is written."""
 
+import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from mdpc import progress
+from mdpc.cli.help import RESULT
 from mdpc.cli.options import option
 from mdpc.cli.terminal import clear_bar, has_colour
-from mdpc.diagnostics import SpecError
-from mdpc.files import extension_of
+from mdpc.diagnostics import SpecError, error
+from mdpc.files import extension_of, refuse_to_replace
 from mdpc.reports import Format, Report, Screen, format_of, write_text
 
 _ROWS_ON_A_TERMINAL = 50
 
 FormatOption = Annotated[
-    Format | None, option("--format", "By default a table, or what the extension of -o says.")
+    Format | None, option("--format F", "table, json or csv; by default as -o names it.", RESULT)
 ]
-OutOption = Annotated[str | None, option("-o --output FILE", "Write to this file.")]
+OutOption = Annotated[str | None, option("-o --output FILE", "Write to this file.", RESULT)]
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,33 @@ def emit(chunks: Iterable[str], out: str | None = None) -> None:
     with progress.listening(None):  # a progress bar would garble the text
         sys.stdout.writelines(chunks)
         sys.stdout.flush()
+
+
+def check_outputs(given: Mapping[str, Any]) -> None:
+    """Refuses, before any work is done, an output that cannot or must not be written.
+
+    `given` holds the arguments of any command, by the names of their parameters.
+    """
+    inputs: list[Any] = []
+    for name in ("spec", "specs", "source", "data", "arrays", "properties", "policy"):
+        inputs += value if isinstance(value := given.get(name), list | tuple) else [value]
+    # An option may name files as in NAME=FILE:PART,NAME=FILE.
+    named = [part for text in filter(None, inputs) for part in re.split(r"(?:^|,)\s*\w+\s*=", text)]
+    inputs += [*named, *(part.rpartition(":")[0] for part in named)]
+    inputs = [0 if path == "-" else path for path in inputs if path]  # 0 is standard input
+    written = ("out", "plot", "estimates", "animate", "rule_file")
+    outputs = [given[name] for name in written if given.get(name) not in (None, "-")]
+    for output in outputs:
+        refuse_to_replace(inputs, output)
+        if "vary" in given:  # a sweep keeps its journal there
+            refuse_to_replace(inputs, f"{output}.partial")
+        if not Path(output).parent.is_dir():
+            raise error(f"cannot write {output}: there is no folder {Path(output).parent}")
+    if len({Path(output).resolve() for output in outputs}) < len(outputs):
+        raise typer.BadParameter("two outputs name the same file")
+    check_chart(given.get("plot"), "--plot")
+    check_chart(given.get("estimates"), "--estimates")
+    check_animation(given.get("animate"), "--animate")
 
 
 def check_extension(

@@ -7,20 +7,23 @@ from typing import Annotated, Any, Literal
 import typer
 
 import mdpc
+from mdpc.cli.help import PICTURES, RESULT, RULE, SOLVER
 from mdpc.cli.options import (
     POLICY,
     Loading,
+    Measures,
     Method,
     PolicyText,
     QValues,
     SpecPath,
+    SpecPaths,
     Summary,
     Temperature,
     Tolerance,
     Where,
     option,
 )
-from mdpc.cli.output import Output, check_animation, check_chart, check_extension, emit
+from mdpc.cli.output import Output, check_extension, emit
 from mdpc.cli.terminal import tell
 from mdpc.diagnostics import SpecError, counted
 from mdpc.files import extension_of
@@ -31,20 +34,23 @@ _SIZES = ("states", "actions", "transitions")
 
 Resamples = Annotated[
     int | None,
-    option("--resamples N", "For the interval of an estimated table; 0 skips it.", min=0),
+    option("--resamples N", "For the interval of an estimated table; 0 skips it.", RESULT, min=0),
 ]
 Scheduler = Annotated[
-    str | None, option("--scheduler ADDRESS", "Run the backups on this Dask cluster.")
+    str | None, option("--scheduler ADDRESS", "Run the backups on this Dask cluster.", SOLVER)
 ]
-Verbose = Annotated[bool, option("--verbose", "Say which algorithms ran, on standard error.")]
-Trace = Annotated[bool, option("--trace", "Show the values after each sweep.")]
-Animate = Annotated[str | None, option("--animate OUT", "Animate the sweeps' values as a .gif.")]
+Verbose = Annotated[
+    bool, option("--verbose", "Say which algorithms ran, on standard error.", SOLVER)
+]
+Trace = Annotated[bool, option("--trace", "Show the values after each sweep.", RESULT)]
+Animate = Annotated[
+    str | None,
+    option("--animate OUT", "Animate the sweeps' values as a .gif.", PICTURES),
+]
 
 
 def check(
-    specs: Annotated[
-        list[str], typer.Argument(metavar="SPEC...", help=".mdp files, or - for standard input.")
-    ],
+    specs: SpecPaths,
     loading: Loading,
     output: Output,
     temperature: Temperature = None,
@@ -98,7 +104,7 @@ def compile(
         str | None, option("-o --output OUT", "The file; its extension names the format.")
     ] = None,
     stage: Annotated[
-        Literal["ir"] | None, option("--emit", "Print the checked model as JSON instead.")
+        Literal["ir"] | None, option("--emit ir", "Print the checked model as JSON instead.")
     ] = None,
 ) -> None:
     """Write the matrices with state and action names (.npz), or another tool's format."""
@@ -117,12 +123,12 @@ def compile(
 class RuleOptions:
     """The group of options that ask for the policy as a rule."""
 
-    rule: Annotated[bool, option("--rule", "Add the policy as a short expression.")] = False
+    rule: Annotated[bool, option("--rule", "Add the policy as a short expression.", RULE)] = False
     rule_size: Annotated[
-        int | None, option("--rule-size N", "Add the best rule of at most N branches.", min=1)
+        int | None, option("--rule-size N", "Add the best rule of at most N branches.", RULE, min=1)
     ] = None
     rule_file: Annotated[
-        str | None, option("--rule-python FILE", "Write the rule as a Python function.")
+        str | None, option("--rule-python FILE", "Write the rule as a Python function.", RULE)
     ] = None
 
     def __post_init__(self) -> None:
@@ -157,23 +163,23 @@ def solve(
     q: QValues = False,
     trace: Trace = False,
     plot: Annotated[
-        str | None, option("--plot OUT", "Draw how the sweeps converge, or the frontier.")
+        str | None, option("--plot OUT", "Draw how the sweeps converge, or the frontier.", PICTURES)
     ] = None,
     resamples: Resamples = None,
     temperature: Temperature = None,
     frontier: Annotated[
-        str | None, option("--frontier NAME", "List the best value at each total of this amount.")
+        str | None,
+        option("--frontier NAME", "List the best value at each total of this amount.", RESULT),
     ] = None,
     verbose: Verbose = False,
     animate: Animate = None,
     scheduler: Scheduler = None,
     checkpoint: Annotated[
-        str | None, option("--checkpoint FILE", "Keep progress in this file, and go on from it.")
+        str | None,
+        option("--checkpoint FILE", "Keep progress in this file, and go on from it.", SOLVER),
     ] = None,
 ) -> None:
     """Find the optimal values and a policy that attains them, with a proved error bound."""
-    check_animation(animate, "--animate")
-    check_chart(plot, "--plot")
     model = loading.load(spec, temperature)
     if frontier is not None:
         if where or q or trace or rules.wanted:
@@ -233,9 +239,7 @@ def evaluate(
     loading: Loading,
     output: Output,
     policy: Annotated[str, POLICY],
-    measures: Annotated[
-        list[str] | None, option("--measure EXPR", "Also give the mean of this. Repeatable.")
-    ] = None,
+    measures: Measures = None,
     alone: Annotated[
         bool, option("--no-optimum", "Do not solve the model for the comparison.")
     ] = False,
@@ -252,7 +256,6 @@ def evaluate(
     scheduler: Scheduler = None,
 ) -> None:
     """Find a policy's exact values and its distance from the optimum."""
-    check_animation(animate, "--animate")
     model = loading.load(spec, temperature)
     resampling = _resampling(model, resamples)
     traced = trace or bool(animate)

@@ -1,4 +1,4 @@
-"""The commands that help to write a spec: `fmt`, `lsp` and `examples`."""
+"""The commands that load no model: `fmt`, `lsp`, `precompile` and `examples`."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import mdpc
-from mdpc.cli.options import option
+from mdpc.cli.options import SpecPaths, option
 from mdpc.cli.output import FormatOption, OutOption, Output, check_extension, emit, spec_format
 from mdpc.cli.terminal import tell
 from mdpc.diagnostics import SpecError, counted, error
@@ -19,9 +19,7 @@ from mdpc.reports import Coded, Report, Rows
 
 
 def fmt(
-    specs: Annotated[
-        list[str], typer.Argument(metavar="SPEC...", help=".mdp files, or - for standard input.")
-    ],
+    specs: SpecPaths,
     check: Annotated[
         bool, option("--check", "Change nothing; fail if a file is not in the layout.")
     ] = False,

@@ -22,6 +22,20 @@ def test_help(cli, name):
     assert name in cli("--help").out
     status, out, _ = cli(name, "--help")
     assert (status, out.split()[:3]) == (0, ["Usage:", "mdpc", name])
+    assert len(out.splitlines()) < (80 if name == "learn" else 55)
+
+
+def test_help_describes_shared_options_once_and_lists_them_elsewhere(cli):
+    learn, sweep = (cli(name, "--help").out for name in ("learn", "sweep"))
+    assert "The step size." in learn and "The step size." not in sweep
+    assert "(see mdpc learn --help):\n  --alpha " in sweep
+    assert "Draw it:\n  render" in cli("--help").out
+
+
+@pytest.mark.parametrize("option", ["--animate=none/a.gif", "--estimates=none/a.png"])
+def test_a_picture_without_a_folder_is_refused_before_learning(cli, option):
+    status, out, err = cli("learn", ROBOT, "--steps", "10", option)
+    assert (status, out) == (1, "") and "there is no folder none" in err
 
 
 def test_version(cli):
