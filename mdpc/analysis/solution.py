@@ -51,7 +51,7 @@ def run_solver(
     """Finds the optimum, or else the values of `policy`."""
     objective, summary = model.objective, not settings.bias
     if objective.horizon is None:
-        solvers.expect_solving()  # before exploring, which is the first to compile
+        solvers.expect_solving(model.objective)  # before exploring, the first to compile
     stages: Stages = model.stages
     if policy and (temperature := objective.temperature):
         stages = with_entropy(model, weights_by_step(policy), temperature)

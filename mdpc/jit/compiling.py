@@ -73,17 +73,15 @@ def object_file(
     """Machine code that needs only the C library. Its `entry` takes the arguments as `words`."""
     from numba.core.registry import cpu_target
 
-    with _fixed_settings(cpu_target.target_context):
+    with _fixed_settings(cpu_target.target_context), _calling(kernels, cpu_target.typing_context):
         model = cpu_target.target_context.data_model_manager[types.float64[::1]]
         if model._fields != _ARRAY_FIELDS:
             raise TypeError(f"Numba passes an array as {model._fields}")
-        for callee in list(kernels):
-            _register(callee, forceinline=True, **_OPTIONS)
         cpu_target.typing_context.refresh()
         signature = tuple(_type_of(each, cpu_target.typing_context) for each in arguments)
-        dispatcher = numba.njit(signature, **_OPTIONS)(function)
-        compiled: Any = dispatcher.overloads[signature]
-        module = binding.parse_assembly(dispatcher.inspect_llvm(signature))
+        _dispatcher(function).compile(signature)
+        compiled = _dispatcher(function).overloads[signature]
+        module = binding.parse_assembly(compiled.library.get_llvm_str())
     target = module.get_function(compiled.fndesc.mangled_name)
     module.link_in(_entry_point(target, compiled.signature.return_type, words))
     for symbol in [*module.functions, *module.global_variables]:
@@ -96,16 +94,51 @@ def object_file(
     return code
 
 
+@cache
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    """One for each kernel, so that it is typed and lowered once, whoever calls it."""
+    from numba.core import compiler, registry, typed_passes, untyped_passes
+
+    # These serve closures and array expressions, which no kernel has.
+    needless = untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites
+
+    class Compiler(compiler.Compiler):
+        def define_pipelines(self) -> Any:
+            (pipeline,) = super().define_pipelines()
+            pipeline.passes = [each for each in pipeline.passes if each[0] not in needless]
+            pipeline.finalize()
+            return [pipeline]
+
+    class Dispatcher(registry.CPUDispatcher):
+        def get_call_template(self, args: Any, kws: Any) -> Any:
+            """Numba would compile it again for each constant argument."""
+            return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+    options = _OPTIONS | {"nopython": True, "forceinline": True}
+    return Dispatcher(function, targetoptions=options, pipeline_class=Compiler)
+
+
+def _calling(kernels: set[Any], typing_context: Any) -> Any:
+    """While it is entered, a kernel's name stands for its dispatcher."""
+    usual = typing_context.resolve_value_type
+
+    def resolve(value: Any) -> Any:
+        is_kernel = isinstance(value, FunctionType) and value in kernels
+        return usual(_dispatcher(value) if is_kernel else value)
+
+    return patch.object(typing_context, "resolve_value_type", resolve)
+
+
 def with_njit(function: Callable[..., Any], kernels: set[Any]) -> Callable[..., Any]:
     """The kernel through Numba's public interface alone. It is compiled when it is called."""
     for callee in list(kernels):
-        _register(callee, error_model="numpy")
+        _register(callee)
     return lambda *arguments: _njit(function)(*map(_for_njit, arguments))
 
 
 @cache
-def _register(callee: Callable[..., Any], **options: Any) -> None:
-    register_jitable(**options)(callee)
+def _register(callee: Callable[..., Any]) -> None:
+    register_jitable(error_model="numpy")(callee)
 
 
 @cache

@@ -15,6 +15,7 @@ from mdpc.solvers.criteria.uniformisation import uniformised
 from mdpc.solvers.graph.end_components import end_components
 from mdpc.solvers.methods.selection import Solver
 from mdpc.solvers.methods.topological import LATE_KERNELS
+from mdpc.solvers.operators.jacobi import MACQUEEN_KERNELS
 from mdpc.solvers.problem import ROUNDOFF, Problem, mask_of, signed, under_policy
 from mdpc.solvers.results import (
     ClassKind,
@@ -97,9 +98,10 @@ def solve(
     )
 
 
-def expect_solving() -> None:
+def expect_solving(objective: Objective) -> None:
     """On a first run, the kernels that come late in a solve are then compiled beside the others."""
-    expect(*LATE_KERNELS, measure_residuals)
+    early = MACQUEEN_KERNELS if objective.kind == "discounted" else ()
+    expect(*early, *LATE_KERNELS, measure_residuals)
 
 
 def weights_of(matrices: Matrices, rows: IndexArray) -> FloatArray:

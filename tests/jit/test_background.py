@@ -37,13 +37,15 @@ def test_the_caller_compiles_it_if_that_process_fails(tmp_path):
 
 
 def test_the_expected_kernels_are_called_with_their_annotated_types(monkeypatch):
-    expect_solving()
+    discounted = mdpc.load("specs/priority_queue.mdp", {"room": 150}, discount=0.5)
+    expect_solving(discounted.objective)
     expected = set(map(background.key_by_annotations, kernels._expected))
     monkeypatch.setattr(kernels, "_loaded", {})
     monkeypatch.setattr(kernels, "WORTH_LOADING", 0)
     mdpc.solve(mdpc.load("specs/gambler.mdp"))
     solve(grid(180, [0.75, 0.1, 0.05, 0.1]), 0.9)
     mdpc.solve(mdpc.load("specs/priority_queue.mdp", {"room": 150}), summary=True)
+    mdpc.solve(discounted)
     assert len(expected) > 5
     assert expected - kernels._loaded.keys() == set()
 

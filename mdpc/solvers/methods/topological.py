@@ -2,7 +2,7 @@
 that it leads to (topological value iteration; Dai, Mausam, Weld and Goldsmith, 2011)."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -144,7 +144,8 @@ def _solve_small(
 ) -> int:
     """Goes on to the first component that begins past the limit, is large, or fails to converge."""
     while component < len(order.bounds) - 1 and order.bounds[component] < limit:
-        span = int(order.bounds[component]), int(order.bounds[component + 1])
+        # Numba's `int` keeps 32 bits, and the callees would then be compiled a second time.
+        span: Any = np.int64(order.bounds[component]), np.int64(order.bounds[component + 1])
         if span[1] - span[0] > largest or not _policy_iteration(
             problem, order, current, span, room
         ):
@@ -175,4 +176,4 @@ def _policy_iteration(
     return False
 
 
-LATE_KERNELS = (_solve_small, *OPERATOR_KERNELS, eliminate, *SWEEP_KERNELS, gabow)
+LATE_KERNELS = (*OPERATOR_KERNELS, eliminate, _solve_small, *SWEEP_KERNELS, gabow)

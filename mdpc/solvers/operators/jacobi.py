@@ -334,3 +334,6 @@ def _sweep(
 ) -> None:
     for state in range(np.uint32(first), np.uint32(last)):
         values[state] = _policy_value(policy, discount, later, state)
+
+
+MACQUEEN_KERNELS = _longest_rows, _back_up_and_copy, _sweep
