@@ -401,7 +401,7 @@ class _TableChecker:
         is_open = np.isnan(lines.reward)
         if not is_open.all():
             yield self._terminal(lines[~is_open])
-        for offset in np.unique(lines.place[is_open, 0]):
+        for offset in sorted(set(lines.place[is_open, 0].tolist())):
             yield self._terminal(lines[lines.place[:, 0] == offset])
 
     def _terminal(self, lines: Lines) -> ir.Terminal:
@@ -411,7 +411,7 @@ class _TableChecker:
         members = tuple(self._states[index] for index in lines.target.tolist())
         listed = literal(members, ir.Array(element=type, length=len(members)), span)
         worth = self._amount(lines[0], 1)
-        if len(np.unique(lines.reward)) > 1:
+        if np.ptp(lines.reward) > 0:
             pairs = tuple(zip(members, lines.reward.tolist(), strict=True))
             table = literal(pairs, ir.Map(key=type, value=ir.REAL, length=len(pairs)), span)
             worth = ir.Index(type=ir.REAL, span=span, container=table, key=state)

@@ -1,12 +1,16 @@
 """Lark's parser for each file in grammars/, built once and then kept in the cache folder."""
 
 import io
+import pickle
 import zlib
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import lark
+from lark.parsers.lalr_analysis import Action
 
 from mdpc.files import read_cached, write_cached
 
@@ -20,16 +24,28 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+class _Pickler(pickle.Pickler):
+    """Keeps by name the module that a parser holds, and the actions that it knows by identity."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Action):
+            return value.name
+        return (
+            (import_module, (value.__name__,)) if isinstance(value, ModuleType) else NotImplemented
+        )
+
+
 @cache
 def lark_parser(grammar: str) -> lark.Lark:
-    # Lark's own `cache=` writes in place and has no checksum, so two writers could mix tables.
+    # Lark's own `cache=` takes twice as long to load. It also writes in place and has no
+    # checksum, so two writers could mix tables.
     text, options = (FOLDER / f"{grammar}.lark").read_text(encoding="utf-8"), _OPTIONS[grammar]
     version = zlib.crc32(f"{text}{options}{lark.__version__}".encode())
-    name = f"{grammar}-{version:08x}.parser"
+    name = f"{grammar}-{version:08x}.pickle"
     if stored := read_cached(name):
-        return lark.Lark.load(io.BytesIO(stored))
+        return pickle.loads(stored)
     parser = lark.Lark(text, parser="lalr", **options)
-    parser.save(saved := io.BytesIO())
+    _Pickler(saved := io.BytesIO()).dump(parser)
     write_cached(name, saved.getvalue())
     return parser
 

@@ -25,12 +25,17 @@ def is_built(monkeypatch, tmp_path):
     """Loads a small grammar as a new process would, and says if it had to be built."""
     monkeypatch.setattr(grammar, "FOLDER", tmp_path)
     (tmp_path / "drn.lark").write_text('!model: "a"+')
+    built, build = [], grammar.lark.Lark.__init__
+    monkeypatch.setattr(
+        grammar.lark.Lark, "__init__", lambda *given, **more: built.append(build(*given, **more))
+    )
 
     def load(folder):
         monkeypatch.setenv("MDPC_CACHE", str(folder))
+        before = len(built)
         parser = grammar.lark_parser.__wrapped__("drn")
         assert parser.parse("aa").children == ["a", "a"]
-        return parser.source_path != "<deserialized>"
+        return len(built) > before
 
     return load
 
