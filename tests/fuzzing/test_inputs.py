@@ -1,0 +1,17 @@
+"""A short run of each kind. `python -m tests.fuzzing` is the long one."""
+
+import pytest
+
+import mdpc
+from tests.fuzzing.inputs import KINDS, SPECS, depth_reached
+
+
+def test_the_specs_are_valid_before_they_are_changed():
+    assert all(mdpc.loads(text).spec.actions for text in SPECS)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_input_gives_a_result_or_a_message(kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    depths = {depth_reached(kind, seed, share=0.1) for seed in range(20)}
+    assert {"refused", "read"} <= depths
