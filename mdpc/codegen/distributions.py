@@ -12,6 +12,7 @@ from mdpc.codegen.arithmetic import ROUNDINGS, CompensatedSum, greatest, least, 
 from mdpc.codegen.builder import BOOL, INT, POINTER, REAL, Cell, Operand, Value
 from mdpc.codegen.expressions import Expressions, range_length
 from mdpc.codegen.function import Function, Site, shared
+from mdpc.codegen.tail_bounds import ENDLESS
 from mdpc.diagnostics import Span, error
 from mdpc.language.semantic.messages import exact_fractions, per_cent
 
@@ -241,7 +242,7 @@ def _rounded(code: Function, node: ir.Draw, parameters: list[Value]) -> Weights:
     if (symbol := f"{rounding}.{name}") not in code.module.functions:
         _rounded_curve(code.sibling(symbol, BOOL, *[REAL] * len(parameters)), name, rounding)
     weights = _curve(code, node.span, code.call(BOOL, symbol, code.io, *parameters))
-    return weights._replace(cut=rewards.tail_cut(code)) if name in rewards.ENDLESS else weights
+    return weights._replace(cut=rewards.tail_cut(code)) if name in ENDLESS else weights
 
 
 def _rounded_curve(code: Function, name: str, rounding: str) -> None:
@@ -252,7 +253,7 @@ def _rounded_curve(code: Function, name: str, rounding: str) -> None:
     key = _unless_held(code, padded[:4])
     median = continuous.quantile(code, name, 0.5, parameters)
     middle, table = code.call(REAL, ROUNDINGS[rounding], median), code.buffer(abi.CURVE)
-    cut = rewards.tail_cut(code) if name in rewards.ENDLESS else code.value(rewards.UNDERFLOW)
+    cut = rewards.tail_cut(code) if name in ENDLESS else code.value(rewards.UNDERFLOW)
     low_cut, cut = (cut * 0.5,) * 2 if name == "normal" else (code.value(rewards.UNDERFLOW), cut)
     is_spread = ~family.is_certain(*parameters) if family.is_certain else code.value(True)
 

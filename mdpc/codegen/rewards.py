@@ -4,6 +4,7 @@ Enumeration truncates a tail at `limits.NEGLIGIBLE_TAIL` of the probability. Tha
 transition probabilities, but not for a reward that grows nearly as fast as the probability falls.
 The reward that is lost is estimated as the probability that was cut times the largest payment. If
 that is not negligible, the body is enumerated again for its reward alone, with the cut squared.
+A payment that only begins beyond the cut is not seen, so `tail_bounds` estimates it from the text.
 """
 
 from collections.abc import Callable
@@ -13,13 +14,10 @@ from mdpc.codegen import abi
 from mdpc.codegen.arithmetic import accumulate, cancelled, greatest, is_finite
 from mdpc.codegen.builder import BOOL, REAL, Value
 from mdpc.codegen.function import Function, Site, shared
+from mdpc.codegen.tail_bounds import ENDLESS, largest_tail_payment
 from mdpc.diagnostics import Span
 from mdpc.ir.visit import has_draw, statements_in
 
-ENDLESS = (
-    "poisson", "geometric", "negative_binomial", "normal", "lognormal", "exponential", "gamma",
-    "weibull",
-)  # fmt: skip
 UNDERFLOW = 1e-300  # no smaller probability is followed
 # The share of the expected absolute payment that a tail may lose. The usual cut meets it wherever
 # no payment is 500 times the mean, so ordinary models are enumerated once.
@@ -55,12 +53,23 @@ def note_payment(code: Function, magnitude: Value) -> None:
     code.io.store(abi.LARGEST_PAYMENT, greatest(code.io.load(abi.LARGEST_PAYMENT, REAL), magnitude))
 
 
-def follow_tails(code: Function, body: ir.Body, enumerate_paths: Callable[[], Value]) -> None:
-    """After a first pass over `body`, corrects REWARD. OUTCOMES and ENDS stay as they are."""
-    payments = [node for node in statements_in(body) if isinstance(node, ir.Pay)]
-    if not (payments and (tails := tails_in(body))):
+def unseen_payment(spec: ir.Spec, action: ir.Action) -> float:
+    """The most that the action could pay beyond the first cut, as far out as that could matter."""
+    if not tails_in(action.body + spec.after):
+        return 0.0
+    second_cut, farthest = limits.NEGLIGIBLE_TAIL**2, largest_tail_payment(spec, action, UNDERFLOW)
+    if farthest * second_cut > limits.SUM_TOLERANCE:
+        return farthest
+    return largest_tail_payment(spec, action, second_cut)
+
+
+def follow_tails(code: Function, action: ir.Action, enumerate_paths: Callable[[], Value]) -> None:
+    """After a first pass over the action, corrects REWARD. OUTCOMES and ENDS stay as they are."""
+    body = action.body + code.context.spec.after
+    if not any(isinstance(node, ir.Pay) for node in statements_in(body)):
         return
-    io, site, constant = code.io, _divergence(tails), _largest_constant(payments)
+    io, site = code.io, _divergence(tails_in(body))
+    unseen = unseen_payment(code.context.spec, action)
 
     def again(at: Value) -> Value:
         clear(code)
@@ -73,7 +82,8 @@ def follow_tails(code: Function, body: ir.Body, enumerate_paths: Callable[[], Va
 
     latest = code.cell(limits.NEGLIGIBLE_TAIL)
     with code.loop() as done:
-        code.jump_if(_has_converged(code, constant), done)
+        may_hide = _may_hide(code, unseen)
+        code.jump_if(_has_converged(code) & ~may_hide, done)
         code.require(latest.get() > UNDERFLOW, site)
         before, largest = [io.load(cell) for cell in abi.SUMS], io.load(abi.LARGEST_PAYMENT)
         previous = latest.get()
@@ -81,6 +91,7 @@ def follow_tails(code: Function, body: ir.Body, enumerate_paths: Callable[[], Va
         with code.if_then(again(latest.get()), holds=False):
             # The body cannot go so far, as in `min(2 ** n, cap)`, which overflows. The last
             # estimate stands if the payments had levelled off before its cut.
+            code.require(~may_hide, site)
             code.refuel()
             succeeded = again(previous * _COARSER)
             code.require(succeeded & io.load(abi.LARGEST_PAYMENT).equals(largest), site)
@@ -90,20 +101,23 @@ def follow_tails(code: Function, body: ir.Body, enumerate_paths: Callable[[], Va
             io.store(cell, before[cell])
 
 
-def _has_converged(code: Function, constant: float) -> Value:
-    probability, largest, mean = (
-        code.io.load(cell, REAL)
-        for cell in (abi.CUT_PROBABILITY, abi.LARGEST_PAYMENT, abi.REWARD_MAGNITUDE)
+def _cut_largest_and_mean(code: Function) -> list[Value]:
+    cells = abi.CUT_PROBABILITY, abi.LARGEST_PAYMENT, abi.REWARD_MAGNITUDE
+    return [code.io.load(cell, REAL) for cell in cells]
+
+
+def _has_converged(code: Function) -> Value:
+    probability, largest, mean = _cut_largest_and_mean(code)
+    return ~(probability * largest > mean * _RELATIVE_LOSS)
+
+
+def _may_hide(code: Function, unseen: float) -> Value:
+    """Whether a payment that begins beyond the cut could matter: `if n > 60 { reward 1e20 }`."""
+    probability, largest, mean = _cut_largest_and_mean(code)
+    return (
+        probability * (code.value(float(unseen)) - largest)
+        > greatest(mean, 1.0) * limits.SUM_TOLERANCE
     )
-    # A huge constant may be paid only beyond the cut, as in `if n > 60 { reward 1e20 }`.
-    is_hidden = probability * constant > greatest(mean, 1.0) * limits.SUM_TOLERANCE
-    return ~(is_hidden | (probability * largest > mean * _RELATIVE_LOSS))
-
-
-def _largest_constant(payments: list[ir.Pay]) -> float:
-    literals = (node for pay in payments for node in pay.walk() if isinstance(node, ir.Literal))
-    numbers = (node.value for node in literals if node.type in (ir.INT, ir.REAL))
-    return float(max(map(abs, numbers), default=0))
 
 
 def _divergence(tails: list[ir.Statement]) -> Site:

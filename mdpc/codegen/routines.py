@@ -74,7 +74,7 @@ def _take_rule_action(code: Function, number: Value, backend: Backend) -> Value:
         run = partial(code.call, INT, body.name, code.io, number - first)
         result.set(code.checked(run()))
         if lowering.follows_tails:
-            rewards.follow_tails(code, action.body + spec.after, run)
+            rewards.follow_tails(code, action, run)
     return result.get()
 
 

@@ -4,7 +4,7 @@ import math
 
 from mdpc import ir, limits
 from mdpc.codegen import NativeModel
-from mdpc.codegen.rewards import tails_in
+from mdpc.codegen.rewards import tails_in, unseen_payment
 from mdpc.factored.dataflow import Unsupported, Value, nodes_among, points_in
 from mdpc.factored.elimination import plan
 from mdpc.factored.expectation import Expectations, Term, conjuncts
@@ -14,6 +14,7 @@ from mdpc.ir.visit import statements_in
 LIKELY_SWEEPS = 60
 MOST_CELLS = 2**31 - 1
 CELL_COST = 3.0  # nanoseconds in each sweep
+_UNSEEN_LOSS = 1e-6  # the default tolerance
 _BYTES_A_CELL = 64  # for the arrays that solving and reporting need
 _BYTES_AN_ENTRY = 48  # while a table is built
 
@@ -61,7 +62,7 @@ class Planned:
         self.transition, self.graph = transition, analysis.trace.graph
         self._sign = -1.0 if analysis.spec.objective.minimise else 1.0
         for action, _ in transition.declared:
-            _refuse_hidden_payments(action.body + analysis.spec.after)
+            _refuse_hidden_payments(analysis.spec, action)
         pairs = analysis.cells * points_in(transition.parameters)
         alive = list(conjuncts(self.graph, *transition.alive))
         self.goes_on = 0 not in alive
@@ -81,8 +82,11 @@ class Planned:
         return terms, graph.any(*own.guard_faults, in_body)
 
 
-def _refuse_hidden_payments(body: ir.Body) -> None:
+def _refuse_hidden_payments(spec: ir.Spec, action: ir.Action) -> None:
     """As in `if n > 60 { reward 1e20 }`, for which the enumerator follows a tail further."""
+    body = action.body + spec.after
+    if unseen_payment(spec, action) * limits.NEGLIGIBLE_TAIL > _UNSEEN_LOSS:
+        raise Unsupported("a huge payment may lie far in the tail of a draw", action.span)
     payments = (each for each in statements_in(body) if isinstance(each, ir.Pay) and tails_in(body))
     for node in (node for payment in payments for node in payment.walk()):
         is_number = isinstance(node, ir.Literal) and node.type in (ir.INT, ir.REAL)

@@ -5,8 +5,13 @@ from math import e, exp
 import pytest
 
 import mdpc
+from mdpc.codegen.rewards import unseen_payment
 
 DOUBLING = "let pot = 1.0; let on = true; while on {{ pot = pot * {}; on ~ bernoulli(0.5) }}"
+
+
+def tail(ratio):
+    return ratio**61 / (1 - ratio)
 
 
 def matrices(body, declarations=""):
@@ -26,6 +31,19 @@ def matrices(body, declarations=""):
         (DOUBLING.format(1.9) + "; reward pot", 19),
         ("let x = 1.0; while x > 0 { reward x; x ~ {0.0: 0.5, 1.9 * x: 0.5} }", 20),
         ("n ~ geometric(0.5); if n > 60 { reward 2.0 ** 70 }", 1024),
+        ("n ~ geometric(0.5); if n > 60 { reward 1.9 ** n }", 20 * 0.95**61),
+        ("n ~ geometric(0.5); reward (n > 200) * 1.9 ** n", 20 * 0.95**201),
+        ("n ~ geometric(0.5); let big = 2.0 ** 70; if n <= 60 { terminate }; reward big", 1024),
+        ("n ~ geometric(0.5); reward [0, 2.0 ** 70][n > 60]", 1024),
+        ("n ~ geometric(0.5); if n == 64 { reward (1.0 * n) ** 12 }", 256),
+        ("n ~ geometric(0.5); if n > 60 { reward 1 / exp(-0.6 * n) }", tail(exp(0.6) / 2)),
+        ("n ~ geometric(0.5); if n > 60 { reward prod(1.9 for i in 1..n) }", tail(0.95)),
+        (
+            "n ~ geometric(0.5); let x = 1.0; for i in 1..n { x = 1.9 * x }; reward x * (n > 60)",
+            tail(0.95),
+        ),
+        ("n ~ ceil(exponential(log(2))); if n > 60 { reward 1.9 ** n }", tail(0.95)),
+        (DOUBLING.format(1.9) + "; if pot > 1.9 ** 60.5 { reward pot }", tail(0.95)),
         ("n ~ geometric(0.5); reward max(0, n - 50)", 2.0**-49),
         ("n ~ geometric(0.5); reward min(2 ** n, 2 ** 30)", 31),
         ("n ~ geometric(0.02); c ~ bernoulli(0.5); reward c * 1.015 ** n", 0.5 * 0.0203 / 0.0053),
@@ -45,6 +63,8 @@ def test_a_tail_is_followed_as_far_as_it_pays(body, expected, declarations):
         ("n ~ geometric(0.5); reward 2.0 ** n", "geometric"),
         ("n ~ geometric(0.5); reward 2 ** n", "geometric"),
         ("n ~ geometric(0.45); reward 2 ** n", "geometric"),
+        ("n ~ geometric(0.5); if n > 60 { reward 2 ** n }", "geometric"),
+        ("n ~ geometric(0.5); if n > 60 { reward 2.1 ** n }", "geometric"),
         ("n ~ poisson(1); reward exp(n * n)", "poisson"),
         (DOUBLING.format(2) + "; reward pot", "while"),
     ],
@@ -52,6 +72,26 @@ def test_a_tail_is_followed_as_far_as_it_pays(body, expected, declarations):
 def test_a_tail_that_never_settles_is_refused(body, word):
     with pytest.raises(mdpc.SpecError, match=f"tail of `{word}` pays does not settle"):
         matrices(body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "d ~ poisson(x); reward 100 * max(d - x, 0) + d ** 2",
+        "d ~ geometric(0.1); reward 0.95 ** d - exp(-0.5 * (x + d)) + x / (d + 1)",
+        "d ~ round(gamma(2, 3)); reward 1e20 * x + 1.9 ** x; reward d",
+        "let t = 0; while t < 17 { c ~ uniform(1..10); t = t + c }; reward t",
+    ],
+)
+def test_ordinary_payments_need_no_second_pass(body):
+    spec = mdpc.loads(f"discount 0.5\nvar x: 0..99\naction go {{ {body} }}").spec
+    assert 0 < unseen_payment(spec, spec.actions[0]) < 1e7
+
+
+def test_a_payment_beyond_the_cut_is_not_factored_away():
+    text = "discount 0.5\nvar x: bool\naction go { n ~ geometric(0.5); reward (n > 60) * 1.9 ** n }"
+    with pytest.raises(mdpc.SpecError, match="far in the tail"):
+        mdpc.solve(mdpc.loads(text, operator="factored"))
 
 
 def test_following_a_tail_adds_no_states():

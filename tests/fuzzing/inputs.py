@@ -29,7 +29,8 @@ SAMPLES = {
 }
 SPECS = [text for text in SAMPLES.values() if "policy own" in text]
 _ANY_SPEC = [
-    "check", "evaluate --policy own", "explain --where true", "simulate --policy own --episodes 5 --max-steps 20"
+    "check", "evaluate --policy own", "explain --where true",
+    "simulate --policy own --episodes 5 --max-steps 20",
 ]  # fmt: skip
 _SOLVING = ["solve", "solve --q --format json"]
 # The commands that each kind of spec is given to, besides those above.
