@@ -17,7 +17,7 @@ import pytest
 from scipy import sparse
 
 import mdpc
-from mdpc.analysis.data import read_constants
+from mdpc.analysis.inputs.data import read_constants
 from mdpc.analysis.policy_io import as_policy
 from mdpc.cli.app import run
 from mdpc.solvers import checkpoint
