@@ -46,10 +46,24 @@ def is_finite(value: Value) -> Value:
     return abs(value) < math.inf
 
 
-def cancelled(total: Value, magnitude: Value, rarely: bool = False) -> Value:
+def cancelled(total: Value, magnitude: Value) -> Value:
     """0 where `total` is only the rounding error of terms of that summed magnitude."""
     is_noise = (abs(total) <= magnitude * limits.CANCELLATION) & (magnitude < math.inf)
-    return is_noise.select(0.0, total, rarely)
+    return is_noise.select(0.0, total)
+
+
+def seldom_cancelled(total: Value, terms: list[Value]) -> Value:
+    """Like `cancelled`, behind a cheap test that the processor need not wait for."""
+    code, result = total.code, total.code.cell(total)
+    # Two terms cancel only if they are about as large as each other.
+    size, factor = (abs(terms[0]), 4) if len(terms) == 2 else (summed_magnitudes(terms), 1)
+    with code.if_then(abs(total) <= size * (factor * limits.CANCELLATION), rarely=True):
+        result.set(cancelled(total, summed_magnitudes(terms)))
+    return result.get()
+
+
+def summed_magnitudes(terms: list[Value]) -> Value:
+    return sum(map(abs, terms[1:]), abs(terms[0]))
 
 
 def accumulate(total: Value, rounding: Value, amount: Value) -> None:

@@ -69,11 +69,10 @@ class Value:
     def __abs__(self) -> "Value":
         return self.code.call(REAL, "llvm.fabs.f64", self)
 
-    def select(self, then: "Operand", otherwise: "Operand", rarely: bool = False) -> "Value":
-        """If the condition `rarely` holds, the processor goes on without waiting for it."""
+    def select(self, then: "Operand", otherwise: "Operand") -> "Value":
         first = self.code.value(then)
         second = self.code.value(otherwise, first.kind)
-        chosen = self.code.emit(first.kind, f"select {self}, {first}, {second}{_RARELY * rarely}")
+        chosen = self.code.emit(first.kind, f"select {self}, {first}, {second}")
         return chosen.within(min(first.low, second.low), max(first.high, second.high))
 
     def to(self, kind: str) -> "Value":
@@ -255,10 +254,12 @@ class Code:
         self.leave(f"ret {self.value(result, self.result)}")
 
     @contextmanager
-    def if_then(self, condition: Value, holds: bool = True) -> Iterator[None]:
+    def if_then(self, condition: Value, holds: bool = True, rarely: bool = False) -> Iterator[None]:
         inside, after = self.label(), self.label()
         then, otherwise = (inside, after) if holds else (after, inside)
-        self.write(f"br {condition}, label %{then}, label %{otherwise}\n{inside}:")
+        self.write(
+            f"br {condition}, label %{then}, label %{otherwise}{_RARELY * rarely}\n{inside}:"
+        )
         yield
         self.place(after)
 

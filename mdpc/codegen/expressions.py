@@ -100,8 +100,9 @@ class Expressions:
                 total = arithmetic.exact(self.code, "+-"[subtracted], total, terms[-1], node.span)
         if total.kind == INT:
             return total
-        has_real_state = bool(self.code.context.layout.intervals)  # whose sums seldom cancel
-        return arithmetic.cancelled(total, reduce(operator.add, map(abs, terms)), has_real_state)
+        if self.code.context.layout.intervals:
+            return arithmetic.seldom_cancelled(total, terms)
+        return arithmetic.cancelled(total, arithmetic.summed_magnitudes(terms))
 
     def _binary(self, node: ir.Binary) -> Value:
         code, left, right = self.code, self(node.left), self(node.right)

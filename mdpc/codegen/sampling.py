@@ -33,15 +33,19 @@ class Sampling(Lowering):
 
     def arrive(self, state: Value) -> None:
         self.code.copy(self.code.io.at(abi.STATE), state, self.code.context.layout.words)
-        self.flush_reward(1.0)
-        self.code.ret(0)
+        self._end(0)
 
     def choose(self, action: Value) -> None:
         self.code.ret(action)
 
     def terminate(self) -> None:
-        self.flush_reward(1.0)
-        self.code.ret(1)
+        self._end(1)
+
+    def _end(self, result: int) -> None:
+        """There is only one path, so its payments are the whole reward."""
+        self.code.io.store(abi.REWARD, self._pending.get())
+        self.code.io.store(abi.REWARD_MAGNITUDE, self._pending_magnitude.get())
+        self.code.ret(result)
 
 
 def sample(code: Function, weights: Weights) -> Value:

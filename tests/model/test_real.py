@@ -99,6 +99,13 @@ def test_rounding_does_not_take_a_real_past_its_end():
     assert mdpc.simulate(mdpc.loads(text), episodes=1).mean_return == 1
 
 
+@pytest.mark.parametrize("total", ["3 * x - 0.3", "0.3 - 3 * x", "x + 0.2 - 0.3"])
+def test_a_sum_that_is_0_on_paper_is_0(total):
+    body = f"reward 1e20 * ({total}) + 1e15 * (x - 0.099999999999999); terminate"
+    model = mdpc.loads(f"discount 1\nvar x: real = 0.1\naction go {{ {body} }}")
+    assert mdpc.simulate(model, episodes=1).mean_return == pytest.approx(1, rel=0.02)
+
+
 def test_check_tries_the_named_policies():
     model = mdpc.loads(SAVER + "policy rash = spend(wealth + step, 1, 0)")
     assert "`eat` is 1.0, outside its domain real(0, 0)" in fault(lambda: mdpc.check(model))
