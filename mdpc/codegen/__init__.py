@@ -27,6 +27,7 @@ class NativeModel:
         self.context = Context(spec, self.layout, needs, coverage)
         # With a loop, even one call may take long enough to pay for optimising.
         self._loops = any(isinstance(each, ir.For | ir.While) for each in coverage.statements)
+        self._is_real = spec.is_real  # then nothing is explored, so no routine is optimised later
         self._routines: list[Compiled] = []
         self._by_node: dict[tuple[str, int], tuple[Any, Any]] = {}
 
@@ -35,7 +36,7 @@ class NativeModel:
         return Workspace(self.context.needs, enumerating, memoising)
 
     def _compiled(
-        self, write: Callable[..., None], *arguments: Any, result: str = INT, optimise: bool
+        self, write: Callable[..., None], *arguments: Any, result: str = INT, optimise: int
     ) -> Compiled:
         with llvm.lock:
             module = Module()
@@ -53,7 +54,7 @@ class NativeModel:
         return self._compiled(write, *arguments, result=result, optimise=True).call
 
     def routine(self, write: Callable[..., None], *arguments: Any) -> Any:
-        """Compiles a routine that another package writes, and that is seldom called."""
+        """Compiles a routine that is seldom called, such as one that another package writes."""
         return self._compiled(write, *arguments, optimise=False).call
 
     def _compile_for(
@@ -66,11 +67,11 @@ class NativeModel:
 
     @cached_property
     def available_actions(self) -> Compiled:
-        return self._compiled(routines.available_actions, optimise=False)
+        return self._compiled(routines.available_actions, optimise=self._is_real)
 
     @cached_property
     def expand(self) -> Compiled:
-        return self._compiled(routines.expand, optimise=self._loops)
+        return self._compiled(routines.expand, optimise=self._loops or self._is_real)
 
     @cached_property
     def expand_apart(self) -> Any:
@@ -79,14 +80,15 @@ class NativeModel:
     @cached_property
     def expand_start(self) -> Any:
         start = self.spec.start
-        return self._compile(routines.expand_body, start.body, start.span, self.layout.words)
+        return self.routine(routines.expand_body, start.body, start.span, self.layout.words)
 
     def expand_policy(self, policy: ir.Policy) -> Any:
         return self._compile_for(policy, routines.expand_body, policy.body, policy.span, 1)
 
     @cached_property
     def sample(self) -> Any:
-        return self._compile(routines.sample)
+        # A real model's step is mostly arithmetic, which LLVM's whole pipeline does speed up.
+        return self._compiled(routines.sample, optimise=2 if self._is_real else 1).call
 
     @cached_property
     def place(self) -> Any:

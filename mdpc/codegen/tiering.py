@@ -16,17 +16,18 @@ _BREAK_EVEN = 5  # optimise once a routine has run this many times as long as it
 class Compiled:
     """`call` is the fastest code so far. Earlier values of it remain valid."""
 
-    def __init__(self, text: str, prototype: Any, optimise: bool) -> None:
+    def __init__(self, text: str, prototype: Any, optimise: int) -> None:
+        """`optimise` is the first level, as `llvm.object_code` takes it."""
         self._text, self._prototype = text, prototype
         self._libraries: list[llvm.Library] = []
         self._can_improve = len(text) <= _LONGEST_OPTIMISED
         began = time.thread_time()
-        self._compile(optimise and self._can_improve)
+        self._compile(optimise * self._can_improve)
         self._seconds_left = _BREAK_EVEN * (time.thread_time() - began)
 
     def optimised(self) -> Any:
         if self._can_improve:
-            self._compile(optimise=True)
+            self._compile(1)
         return self.call
 
     def ran_for(self, seconds: float) -> None:
@@ -36,9 +37,9 @@ class Compiled:
             # Not a daemon, since a process must not exit from under LLVM.
             self.optimised() if cores() == 1 else threading.Thread(target=self.optimised).start()
 
-    def _compile(self, optimise: bool) -> None:
+    def _compile(self, level: int) -> None:
         with llvm.lock:
-            code = llvm.object_code(binding.parse_assembly(self._text), int(optimise))
+            code = llvm.object_code(binding.parse_assembly(self._text), level)
             self._libraries.append(llvm.Library(code))
         self.call = self._prototype(self._libraries[-1].address("entry"))
-        self._can_improve &= not optimise
+        self._can_improve &= not level

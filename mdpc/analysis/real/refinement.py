@@ -72,7 +72,9 @@ class Refinement:
     def solve(self) -> Level:
         level = self._level(self.grids.first(), None)
         # One level alone may miss a narrow feature altogether, so there is always a second.
-        factors = self._affordable(level, Sources(2.0, 2.0, 2.0 if self.grids.draws < 2 else 1.0))
+        wanted = (not self.is_met(level) and self._factors(level)) or Sources(1.0, 1.0, 1.0)
+        least = Sources(2.0, 2.0, 1.0 if any(self.grids.powers[:2]) else 2.0)
+        factors = self._affordable(level, Sources(*map(max, wanted, least)))
         while factors := factors or (None if self.is_met(level) else self._factors(level)):
             grid = self.grids.refined(level.grid, level.estimate.residuals, factors)
             try:
