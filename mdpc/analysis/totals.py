@@ -13,9 +13,13 @@ from mdpc.matrices import BoolArray, FloatArray, Matrices
 from mdpc.model import Model
 from mdpc.solvers import HorizonResult, NoValue, Settings, SolveResult
 from mdpc.solvers.chains import Chain, chain_of
-from mdpc.solvers.problem import NOISE, signed
+from mdpc.solvers.linear.occupation import DiscountedVisits, discounted_visits
+from mdpc.solvers.problem import NOISE, Problem, signed
+from mdpc.solvers.tolerance import is_large
 
 Weights = Callable[[int], FloatArray]  # a policy: the probability of each row, given the step
+
+_PASSES = 150  # over the whole model that a policy's visits may cost: about as much as a solve
 
 
 class Total(NamedTuple):
@@ -97,7 +101,7 @@ def with_entropy(model: Model, weights: Weights, temperature: float) -> Repaid:
 
 
 class PolicyValues:
-    """Evaluates one policy for several rewards."""
+    """Evaluates one policy for several rewards: all from its visits, or else each by a solve."""
 
     def __init__(self, model: Model, weights: Weights, settings: Settings) -> None:
         self._model, self._weights = model, weights
@@ -107,6 +111,18 @@ class PolicyValues:
     @cached_property
     def chain(self) -> Chain:
         return chain_of(self._model.matrices(), self._weights(0))
+
+    @cached_property
+    def visits(self) -> DiscountedVisits | None:
+        """Only in a large model whose every step discounts or may end, if they are found soon."""
+        objective = self._objective
+        if objective.kind not in ("discounted", "total") or self._settings.method != "auto":
+            return None
+        whole = Problem.of(replace(self._model.matrices(), minimise=False), objective.discount)
+        if not (is_large(whole) and (whole.discount_rate or whole.ends.all())):
+            return None
+        chain, _, _, weights = self.chain
+        return discounted_visits(chain, weights, objective.discount, _PASSES * whole.size)
 
     def of_amount(self, name: str) -> Total:
         model = self._model
@@ -120,6 +136,10 @@ class PolicyValues:
         return _total(solvers.backward_induction(*arguments, summary=True))
 
     def of_chain(self, paid: Matrices) -> Total:
+        if self.visits:
+            total = Total(*self.visits.total(paid))
+            if total.error_bound <= self._settings.tolerance * min(1, abs(total.value)):
+                return total
         try:
             return _total(solvers.solve(paid, self._objective, self._settings, self.chain.weights))
         except NoValue:

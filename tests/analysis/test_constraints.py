@@ -6,6 +6,7 @@ import pytest
 from scipy.optimize import linprog
 
 import mdpc
+from mdpc.analysis.randomised.pricing import Pricing
 
 CASES = Path(__file__).parents[1] / "cases" / "amounts"
 SEEDS = range(int(os.environ.get("MDPC_SEEDS", "3")))
@@ -157,6 +158,40 @@ def test_a_large_model_has_a_small_gap_and_simulates_to_its_totals():
     assert played.totals["fuel"] == pytest.approx(
         4, abs=4 * played.total_standard_errors["fuel"] + 1e-4
     )
+
+
+QUEUES = """
+discount 0.5
+var a: 0..39 = 0
+var b: 0..9 = 0
+terminal when b == 9 cost 30 as spoilt
+action serve(fast: bool) {
+    cost a + 3 * b as waiting
+    count fast * (1 + a / 7) as effort
+    chance {
+        0.15 -> a' = min(a + 1, 39)
+        0.1 + 0.6 * fast -> a' = max(a - 1, 0)
+        0.1 - 0.05 * fast -> b' = b + 1
+        else -> b' = max(b - 1, 0)
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("most", [0.02, 0.5])
+def test_a_search_in_the_envelope_ends_at_the_linear_programs_optimum(most, monkeypatch):
+    monkeypatch.setattr("mdpc.solvers.tolerance._SMALL_PROBLEM", 0)
+    found, search = [], Pricing._in_envelope
+    monkeypatch.setattr(Pricing, "_in_envelope", lambda *a: found.append(search(*a)) or found[-1])
+    model = mdpc.loads(QUEUES, subject_to=f"effort <= {most}")
+    solution, m = mdpc.solve(model), model.matrices()
+    assert any(found)
+    effort = m.a_indices * (1 + model.layout.columns(model.states)["a"][m.s_indices] / 7)
+    flow = (np.eye(m.n_states)[m.s_indices] - 0.5 * m.P)[:, ~m.terminal].T
+    costs, options = m.R + 0.5 * m.P @ m.worth, {"primal_feasibility_tolerance": 1e-10}
+    expected = linprog(costs, [effort], [most], flow, m.start[~m.terminal], options=options)
+    assert solution.start_value == pytest.approx(expected.fun, abs=1e-6)
+    assert solution.totals["effort"] == pytest.approx(most, abs=1e-6)
 
 
 def test_a_policy_that_breaks_a_constraint_has_no_gap(cli):

@@ -1,4 +1,6 @@
 import json
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 import mdpc
 from mdpc.diagnostics import Source
 from mdpc.language.ide import Document
+from mdpc.solvers.linear.occupation import discounted_visits
 
 CASES = Path(__file__).parents[1] / "cases" / "amounts"
 
@@ -79,6 +82,24 @@ def test_totals_agree_with_simulation_and_the_paid_ones_add_up(text, criterion):
 )
 def test_a_count_may_be_all_that_reads_step(text):
     assert mdpc.solve(mdpc.loads(f"horizon 4\n{text}")).totals == {"s": 0 + 1 + 4 + 9}
+
+
+@pytest.mark.parametrize("discount", [0.5, 1 - 2**-20, 1])
+def test_a_total_from_the_visits_is_within_its_bound(discount):
+    model = mdpc.loads(
+        "discount 1\nvar x: 0..2 = 0\nterminal when x == 2 reward 8\n"
+        "action go { reward x; chance { 1/4 -> x' = x + 1; 1/8 -> terminate; else -> x' = 0 } }\n"
+        "action stay { reward -3; chance { 1/8 -> terminate; else -> x' = x } }"
+    )
+    m, g = model.matrices(), Fraction(discount)
+    # With a coin, V0 = -3/2 + g (3/4 V0 + 1/8 V1) and V1 = -1 + g (5/16 V0 + 7/16 V1 + 1).
+    own, other = 1 - g * 3 / 4, 1 - g * 7 / 16
+    exact = (g / 8 * (g - 1) - other * 3 / 2) / (own * other - g * g * 5 / 128)
+    visits = discounted_visits(m, np.full(4, 0.5), discount, 1e4)
+    value, bound = visits.total(m)
+    assert abs(Fraction(value) - exact) <= bound < 1e-11
+    assert visits.total(replace(m, R=0 * m.R, worth=0 * m.worth)) == (0, 0)
+    assert discounted_visits(m, np.full(4, 0.5), discount, 1) is None
 
 
 def test_a_count_is_not_paid_and_may_have_no_limit():

@@ -76,8 +76,8 @@ def _markov_policy(model: Model, found: ConstrainedOptimum) -> list[FloatArray]:
         return [weights_at(model, policies[0], step) for step in range(horizon or 1)]
     if horizon is None:
         visits, rates = np.zeros((2, len(policies), len(model.states)))
-        for k, rows in enumerate(policies):
-            chain = chain_of(model.matrices(), weights_at(model, rows, 0))
+        for k in np.flatnonzero(found.shares):
+            chain = chain_of(model.matrices(), weights_at(model, policies[k], 0))
             found_there = occupation(chain.matrices, model.objective.discount)
             visits[k, chain.states], rates[k, chain.states] = found_there
         visits = np.where(rates.any(axis=0), rates, visits)

@@ -8,15 +8,21 @@ import numpy as np
 
 from mdpc import limits, progress, solvers
 from mdpc.analysis.totals import PolicyValues, Repaid, paying
-from mdpc.matrices import FloatArray, IndexArray, Matrices
+from mdpc.matrices import BoolArray, FloatArray, IndexArray, Matrices
 from mdpc.model import Model
 from mdpc.model.memory import require_memory
 from mdpc.solvers import HorizonResult, NoValue, Settings, SolveResult
+from mdpc.solvers.chains import chain_of
 from mdpc.solvers.criteria.constrained import InfiniteTotal, Vertex
+from mdpc.solvers.linear.occupation import NEGLIGIBLE_VISITS
 from mdpc.solvers.problem import NOISE, Problem, signed
-from mdpc.solvers.tolerance import tolerance_share
+from mdpc.solvers.tolerance import is_large
 
 Form = Sequence[tuple[str, float]]  # each name's factor
+
+_ROUGH = 1 / 8  # of the gap: the tolerance of an inexact solve
+_LARGEST_ENVELOPE = 1 / 2  # of the states
+_MOST_OUTSIDE = 1 / 10  # of a policy's visits, past which the guessed values decide too much
 
 
 class Pricing:
@@ -35,51 +41,93 @@ class Pricing:
         self._paid: dict[tuple[int, int], list[tuple[FloatArray, FloatArray]]] = {}
         self._finals = cache(self._final_values)
         self._solved: list[tuple[FloatArray, FloatArray]] = []  # the latest weights and values
-        self.is_large = tolerance_share(Problem.of(first, 1.0)) == 1
+        self._rows: IndexArray  # the latest policy of a whole solve
+        self._envelope: BoolArray | None = np.zeros(len(model.states), bool)
+        self.is_large = is_large(Problem.of(first, 1.0))
 
-    def vertex(self, weights: FloatArray) -> Vertex:
+    def vertex(self, weights: FloatArray, gap: float = 0.0) -> Vertex:
+        """With a `gap` to close, it tries the envelope, and then a solve that is only that good."""
         with progress.listening(None):
-            found = self._solve(weights)
-            rows = np.atleast_2d(found.rows)
-            values = PolicyValues(
-                self._model, partial(weights_at, self._model, rows), self._settings
-            )
-            totals, errors = np.zeros((2, len(weights)))
-            sizes = np.abs(weights)
-            *others, last = np.argsort(sizes).tolist()
-            for k in others:
-                totals[k], errors[k] = self._total(values, k)
-            # What the others leave of the priced value is the last total, if it has the digits.
-            with np.errstate(all="ignore"):
-                rounding = NOISE * (abs(found.start_value) + sizes @ np.abs(totals))
-                errors[last] = (found.start_bound + sizes @ errors + rounding) / sizes[last]
-                totals[last] = (found.start_value - weights @ totals) / weights[last]
-            allowed = len(weights) * self._settings.tolerance * min(1, abs(totals[last]))
-            if not (self.is_large and errors[last] <= allowed):
-                totals[last], errors[last] = self._total(values, last)
+            if not gap or self._envelope is None:
+                return self._solved_vertex(weights, self._settings)
+            if found := self._in_envelope(weights, self._envelope.copy()):
+                return found
+            tolerance = max(self._settings.tolerance, gap * _ROUGH)
+            return self._solved_vertex(weights, replace(self._settings, tolerance=tolerance))
+
+    def _solved_vertex(self, weights: FloatArray, settings: Settings) -> Vertex:
+        found = self._solve(weights, settings)
+        rows, is_exact = np.atleast_2d(found.rows), settings == self._settings
+        values = self._policy_values(rows)
+        totals, errors = np.zeros((2, len(weights)))
+        sizes = np.abs(weights)
+        *others, last = np.argsort(sizes).tolist()
+        for k in others:
+            totals[k], errors[k] = self._total(values, k)
+        # What the others leave of the priced value is the last total, if it has the digits.
+        with np.errstate(all="ignore"):
+            rounding = NOISE * (abs(found.start_value) + sizes @ np.abs(totals))
+            errors[last] = (found.start_bound + sizes @ errors + rounding) / sizes[last]
+            totals[last] = (found.start_value - weights @ totals) / weights[last]
+        allowed = len(weights) * self._settings.tolerance * min(1, abs(totals[last]))
+        if not (self.is_large and errors[last] <= allowed):
+            totals[last], errors[last] = self._total(values, last)
         if weights[-1] and np.isinf(found.start_value):
             totals[-1] = found.start_value
-        return Vertex(rows, totals, errors, found.start_value + found.start_bound)
+        return Vertex(rows, totals, errors, found.start_value + found.start_bound, is_exact)
 
-    def _solve(self, weights: FloatArray) -> SolveResult | HorizonResult:
+    def _solve(self, weights: FloatArray, settings: Settings) -> SolveResult | HorizonResult:
         objective, priced = self._model.objective, self._priced(weights)
         if objective.horizon is not None:
-            return solvers.backward_induction(priced, objective, self._settings)
+            return solvers.backward_induction(priced, objective, settings)
         endless = objective.endless if weights[-1] else None
         endless = endless and signed(self._model.matrices(), endless)
         objective, guess = objective.model_copy(update={"endless": endless}), self._guess(weights)
         try:
-            found = solvers.solve(priced.matrices(0), objective, self._settings, guess=guess)
+            found = solvers.solve(priced.matrices(0), objective, settings, guess=guess)
         except NoValue:
             raise InfiniteTotal from None
-        self._solved = [*self._solved[-3:], (weights, found.values)]
+        self._solved, self._rows = [*self._solved[-3:], (weights, found.values)], found.rows
         return found
 
-    def _guess(self, weights: FloatArray) -> FloatArray | None:
+    def _in_envelope(self, weights: FloatArray, inside: BoolArray) -> Vertex | None:
+        """Solves only the states that earlier policies visit, with guessed values beyond them (the
+        envelope of Dean, Kaelbling, Kirman and Nicholson, 1995). Elsewhere the policy stays as it
+        was. None if they are too many, or if the policy does not keep to them."""
+        if inside.mean() > _LARGEST_ENVELOPE:
+            return None
+        whole = self._priced(weights).matrices(0)
+        part, states, rows, _ = chain_of(whole, np.repeat(inside, np.diff(whole.first_row)))
+        guess, is_edge = self._guess(weights)[states], np.diff(part.first_row) == 0
+        part = replace(
+            part, terminal=is_edge, worth=np.where(is_edge & ~part.terminal, guess, part.worth)
+        )
+        found = solvers.solve(part, self._model.objective, self._settings, guess=guess)
+        policy = self._rows.copy()
+        policy[states[~is_edge]] = rows[found.rows[~is_edge]]
+        values = self._policy_values(policy[None])
+        if values.visits is None:
+            return None
+        visits = values.visits.by_state
+        if visits[~inside[values.chain.states]].sum() > _MOST_OUTSIDE * visits.sum():
+            return None
+        totals, errors = np.transpose([self._total(values, k) for k in range(len(weights))])
+        return Vertex(policy[None], totals, errors, np.inf, is_exact=False)
+
+    def _policy_values(self, rows: IndexArray) -> PolicyValues:
+        """The states that the policy visits join the envelope."""
+        values = PolicyValues(self._model, partial(weights_at, self._model, rows), self._settings)
+        if self._envelope is None or values.visits is None:
+            self._envelope = values.visits = None  # visits that were slow once will be so again
+        else:
+            self._envelope[values.chain.states[values.visits.by_state > NEGLIGIBLE_VISITS]] = True
+        return values
+
+    def _guess(self, weights: FloatArray) -> FloatArray:
         """The values are nearly linear in the weights, between the two that are nearest."""
         nearest = sorted(self._solved, key=lambda each: np.abs(each[0] - weights).sum())[:2]
         if len(nearest) < 2:
-            return nearest[0][1] if nearest else None
+            return nearest[0][1] if nearest else np.full(len(self._model.states), np.nan)
         (one, first), (other, second) = nearest
         (share,), *_ = np.linalg.lstsq((other - one)[:, None], weights - one)
         with np.errstate(invalid="ignore"):

@@ -4,6 +4,9 @@ The totals that policies can attain form a polytope whose vertices are determini
 small linear program finds the best mixture of the vertices known so far, and a price for each
 constraint. With those prices paid, an ordinary solve finds the next vertex. Its value is the
 Lagrangian dual function, and so a proved upper bound on the constrained optimum.
+
+Any policy that improves the mixture will serve as the next vertex, so a cheaper search is asked
+first, and the exact one only when that fails (heuristic pricing; Lübbecke and Desrosiers, 2005).
 """
 
 from collections.abc import Callable
@@ -33,17 +36,19 @@ class Vertex:
     totals: FloatArray
     errors: FloatArray  # a proved bound for each total
     upper: float  # no policy has a higher weighted sum
+    is_exact: bool = True  # otherwise it is only a good one
 
     @property
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.totals).all())
 
 
-Oracle = Callable[[FloatArray], Vertex]  # finds the vertex for these weights
+# Finds the vertex for some weights. Given a gap that is still to be closed, it may be inexact.
+Oracle = Callable[[FloatArray, float], Vertex]
 
 
 class ConstrainedOptimum(NamedTuple):
-    vertices: list[Vertex]  # the one with the largest share first
+    vertices: list[Vertex]  # the first is the one to follow in states that none of them visits
     shares: FloatArray
     prices: FloatArray
     upper: float
@@ -79,6 +84,7 @@ class ColumnGeneration:
         self._room = [Fraction(each) + _INFINITESIMAL for each in constants.tolist()]
         self._vertices: list[Vertex] = []
         self._upper = np.inf
+        self._bounding: Vertex  # the one that proves it
 
     def solve(self) -> ConstrainedOptimum:
         first = self._add(np.zeros(self._m))
@@ -87,13 +93,15 @@ class ColumnGeneration:
         mixture = self._feasible_mixture()
         # With one vertex, the optimum without constraints meets them.
         while len(self._vertices) > 1 and not self._is_close(mixture):
-            if not self._improves(self._add(mixture.prices), mixture):
+            if not self._improves(self._next(mixture), mixture):
                 break
             mixture = self._feasible_mixture()
         used = [i for i in np.argsort(-mixture.shares) if mixture.shares[i] > _LEAST_SHARE]
-        vertices = [self._vertices[i] for i in used]
+        vertices, shares = [self._vertices[i] for i in used], mixture.shares[used]
+        if not vertices[0].is_exact:  # it may act badly in the states that it never visits
+            vertices, shares = [self._bounding, *vertices], np.append(0.0, shares)
         return ConstrainedOptimum(
-            vertices, mixture.shares[used], mixture.prices, self._upper, len(self._vertices)
+            vertices, shares, mixture.prices, self._upper, len(self._vertices)
         )
 
     def _is_close(self, mixture: Mixture) -> bool:
@@ -109,7 +117,7 @@ class ColumnGeneration:
                 more = zip(self._room, mixture.shortfalls, strict=True)
                 self._room = [room + short + _INFINITESIMAL for room, short in more]
                 continue
-            vertex = self._add(mixture.prices)
+            vertex = self._next(mixture)
             if not self._improves(vertex, mixture) or growth > _GROWTH**2:
                 self._try_to_refute(mixture.prices)
             if growth > _MOST_GROWTH and not self._improves(vertex, mixture):
@@ -121,18 +129,25 @@ class ColumnGeneration:
     def _try_to_refute(self, prices: FloatArray) -> None:
         """No policy is feasible if the priced slacks cannot add up to 0 (Farkas's lemma)."""
         weights = prices / prices.sum()
-        vertex = self._oracle(self._padded(weights))
+        vertex = self._oracle(self._padded(weights), 0.0)
         if vertex.upper + weights @ self._constants < -NOISE * weights @ np.abs(self._constants):
             raise Infeasible(weights, vertex)
         if vertex.is_finite:
             self._vertices.append(vertex)
 
-    def _add(self, prices: FloatArray) -> Vertex:
+    def _next(self, mixture: Mixture) -> Vertex:
+        vertex = self._add(mixture.prices, abs(self._upper - mixture.value))
+        if vertex.is_exact or self._improves(vertex, mixture, self._tolerance / 2):
+            return vertex
+        return self._add(mixture.prices)
+
+    def _add(self, prices: FloatArray, gap: float = 0.0) -> Vertex:
         progress.report("Pricing the constraints", len(self._vertices))
         for _ in range(2):
-            vertex = self._oracle(self._aim + self._padded(prices))
+            vertex = self._oracle(self._aim + self._padded(prices), gap)
             upper = vertex.upper + float(prices @ self._constants)
-            self._upper = min(self._upper, upper)
+            if upper <= self._upper:
+                self._upper, self._bounding = upper, vertex
             if vertex.is_finite or not np.isfinite(upper):
                 break
             # A policy may use an amount for ever where it is free. Any price at all stops that.
@@ -142,13 +157,13 @@ class ColumnGeneration:
         self._vertices.append(vertex)
         return vertex
 
-    def _improves(self, vertex: Vertex, mixture: Mixture) -> bool:
-        """Whether its reduced cost is positive in spite of the errors."""
+    def _improves(self, vertex: Vertex, mixture: Mixture, by: float = 0.0) -> bool:
+        """Whether its reduced cost exceeds `by`, in spite of the errors."""
         weights = self._aim + self._padded(mixture.prices)
         known = self._vertices[: len(mixture.shares)]
         best = max(known, key=lambda each: weights @ each.totals)
         errors = vertex.errors + best.errors + NOISE * np.abs(vertex.totals)
-        return bool(weights @ (vertex.totals - best.totals) > np.abs(weights) @ errors)
+        return bool(weights @ (vertex.totals - best.totals) > by + np.abs(weights) @ errors)
 
     def _mixture(self) -> Mixture:
         totals = np.array([vertex.totals for vertex in self._vertices])

@@ -1,6 +1,7 @@
 """The occupation measure of a Markov chain: how often it is in each state, from the start.
 
-Nothing here is proved. A policy that is built from these numbers is evaluated afterwards.
+The total of any reward is its inner product with the measure (Puterman, section 6.9), so one
+measure gives them all. Only `DiscountedVisits.total` proves anything.
 """
 
 from typing import Any, NamedTuple
@@ -8,12 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpc.jit import kernel
-from mdpc.matrices import BoolArray, FloatArray, IndexArray, Matrices
+from mdpc.matrices import FloatArray, Matrices
 from mdpc.parallel import run
+from mdpc.solvers.problem import NOISE, ROUNDOFF, Problem, max_norm, select, under_policy
 
 _FACTORED = 2000  # states; with more, iterative methods come first, since factors may fill in
-_KRYLOV_STEPS = _SWEEPS = 5000
-_LEFT = 1e-11  # the probability that is not followed
+_KRYLOV_STEPS = _PASSES = 5000
+_SWEEPS = 16  # between two measurements of the residual, each of which costs several
+_SCAN_COST = 1 / 8  # of passing over a state with nothing to push, in entries
+NEGLIGIBLE_VISITS = 1e-14  # fewer are lost in the rounding of the others
 
 
 class Occupation(NamedTuple):
@@ -40,10 +44,14 @@ def occupation(chain: Matrices, discount: float) -> Occupation:
 
     visits, rates = np.zeros((2, n))
     if len(states := np.flatnonzero(~recurrent)):
-        if (pushed := _by_pushing(chain, discount, recurrent)) is None:
-            visits[states] = _visits(balance(states), chain.start[states])
+        problem, pushed = Problem.of(chain, discount), None
+        if n > _FACTORED:
+            transient = select(problem, np.flatnonzero(~recurrent[acting]))
+            pushed = _by_pushing(transient, chain.start, _PASSES * problem.size)
+        if pushed:
+            visits = np.where(recurrent | (pushed[0] < NEGLIGIBLE_VISITS), 0.0, pushed[0])
         else:
-            visits = pushed
+            visits[states] = _visits(balance(states), chain.start[states])
     if len(states := np.flatnonzero(recurrent)):
         _, heads, classes = np.unique(label[states], return_index=True, return_inverse=True)
         shares = _stationary(balance(states), heads)
@@ -53,41 +61,107 @@ def occupation(chain: Matrices, discount: float) -> Occupation:
     return Occupation(visits.clip(0), rates.clip(0))
 
 
-def _by_pushing(chain: Matrices, discount: float, recurrent: BoolArray) -> FloatArray | None:
-    """Gauss-Seidel on the probability that is still to be followed, which visits few states."""
-    if chain.n_states <= _FACTORED:
+class DiscountedVisits(NamedTuple):
+    """Visits x that leave the residual r = start - x (I - γP) in the balance equations.
+
+    For any rewards R with the values V, the start value is x·R + r·V, and |V| ≤ max |R| / (1 - γ).
+    A chance of ending in every row acts as a discount does.
+    """
+
+    by_state: FloatArray
+    by_row: FloatArray
+    residual: float  # a proved bound on the sum of |r|
+    discount_rate: float  # with the least chance of ending
+
+    def total(self, paid: Matrices) -> tuple[float, float]:
+        """The start value of the same chain with other rewards, and its error bound."""
+        ended = self.by_state[paid.terminal] * paid.worth[paid.terminal]
+        terms = np.concatenate([self.by_row * paid.R, ended])
+        largest = np.abs(paid.R).max(initial=0) / self.discount_rate + max_norm(paid.worth)
+        rounding = 64 * ROUNDOFF * np.abs(terms).sum()  # NumPy adds in pairs
+        return float(terms.sum()) + 0.0, float(self.residual * largest + rounding)
+
+
+def discounted_visits(
+    chain: Matrices, weights: FloatArray | None, discount: float, work: float
+) -> DiscountedVisits | None:
+    """Of the policy that takes the rows with these weights. None if it takes more than `work`."""
+    problem = Problem.of(chain, discount)
+    mixed = problem if weights is None else under_policy(problem, weights)
+    if (found := _by_pushing(mixed, chain.start, work)) is None:
         return None
-    visits, left = np.zeros(chain.n_states), chain.start.copy()
-    arrays = chain.indptr[chain.first_row], chain.indices, chain.data, recurrent
-    for sweep in range(_SWEEPS):
-        if run(_push, 10 * len(chain.data), *arrays, discount, sweep % 2, visits, left) < _LEFT:
-            return visits
+    visits, residual = found
+    by_row = problem.by_row(visits) * (1.0 if weights is None else weights)
+    rate = problem.discount_rate + discount * problem.ends.min(initial=1)
+    return DiscountedVisits(visits, by_row, residual, rate)
+
+
+def _by_pushing(chain: Problem, start: FloatArray, work: float) -> tuple[FloatArray, float] | None:
+    """The visits, and a bound on their residual, which is at the level of rounding.
+
+    It is Gauss-Seidel on the states whose residual is not far below the mean, as in the push
+    method of Andersen, Chung and Lang (2006). So states that are seldom visited cost next to
+    nothing. Each series of sweeps is extrapolated to the least residual on its line.
+    """
+    visits, n = np.zeros(chain.n_states), chain.n_states
+    while work > 0:
+        left = start.copy()
+        rounding = run(_measure_balance, chain.size, chain, visits, left)
+        if (residual := float(np.abs(left).sum())) <= rounding:
+            return visits, (residual + rounding) * (1 + 64 * ROUNDOFF)
+        step, before = np.zeros(n), left.copy()
+        pushed = run(_push, _SWEEPS * chain.size, chain, residual / (2 * n), _SWEEPS, step, left)
+        work -= chain.size + pushed + _SWEEPS * _SCAN_COST * n
+        left -= before
+        step *= -np.einsum("i,i", before, left) / np.einsum("i,i", left, left)
+        visits += step
     return None
 
 
 @kernel
-def _push(
-    first: IndexArray,
-    targets: IndexArray,
-    chances: FloatArray,
-    recurrent: BoolArray,
-    discount: float,
-    backwards: int,
-    visits: FloatArray,
-    left: FloatArray,
-) -> float:
-    """Gives the probability that it has moved."""
-    moved, n = 0.0, len(left)
-    for place in range(n):
-        state = n - 1 - place if backwards else place
-        amount = left[state]
-        if amount * n > _LEFT and not recurrent[state]:
+def _measure_balance(chain: Problem, visits: FloatArray, left: FloatArray) -> float:
+    """Adds each state's inflow to `left`, and takes its outflow. Gives a running bound on the
+    rounding (Wilkinson, 1963): each sum errs in proportion to its result."""
+    sums = terms = 0.0
+    for state in range(len(visits)):
+        own, row = visits[state], chain.first_row[state]
+        outflow = own
+        if own != 0 and row < chain.first_row[state + 1]:
+            outflow = own * (chain.discount_rate + chain.discount * chain.ends[row])
+            for entry in range(chain.indptr[row], chain.indptr[row + 1]):
+                target = chain.indices[entry]
+                if target != state:
+                    flow = own * chain.discount * chain.data[entry]
+                    left[target] += flow
+                    outflow += flow
+                    sums += abs(left[target]) + abs(outflow)
+        if own != 0:
+            left[state] -= outflow
+            sums, terms = sums + abs(left[state]), terms + abs(outflow)
+    return 2 * ROUNDOFF * sums + NOISE * terms
+
+
+@kernel
+def _push(chain: Problem, least: float, sweeps: int, visits: FloatArray, left: FloatArray) -> int:
+    """Sweeps forwards and backwards by turns. Gives the entries that it has read."""
+    work, n = 0, len(left)
+    for sweep in range(sweeps):
+        for place in range(n):
+            state = np.uint32(n - 1 - place if sweep % 2 else place)
+            if abs(left[state]) <= least:
+                continue
+            own, row = left[state], chain.first_row[state]
+            if row < chain.first_row[state + 1]:
+                begin, end, moving = chain.indptr[row], chain.indptr[row + 1], chain.ends[row]
+                for entry in range(begin, end):
+                    moving += chain.data[entry] * (chain.indices[entry] != state)
+                own /= chain.discount_rate + chain.discount * moving
+                for entry in range(begin, end):
+                    left[chain.indices[entry]] += chain.discount * own * chain.data[entry]
+                work += int(end - begin) + 2
+            visits[state] += own
             left[state] = 0.0
-            visits[state] += amount
-            moved += amount
-            for entry in range(first[state], first[state + 1]):
-                left[targets[entry]] += discount * amount * chances[entry]
-    return moved
+    return work
 
 
 def _visits(balance: Any, start: FloatArray) -> FloatArray:
