@@ -101,7 +101,7 @@ class LinearSolver:
         hardly_branches = (
             len(system.weights) < 2 * len(x) and self._due["components"] <= _SEARCH_COST
         )
-        if not (hardly_branches or self._is_due("components", _SEARCH_COST / _BACK_OFF)):
+        if not (hardly_branches or self._is_due("components", _SEARCH_COST)):
             return None
         reached = self.by_components(system, x, damping, residual)
         failed = reached is None
