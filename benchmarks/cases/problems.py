@@ -8,7 +8,10 @@ from benchmarks.jobs import Job, call, command
 SUMMARY = "--summary --format json"
 
 # Loads the libraries and kernels, so that a timed call holds only its own work.
-WARM_UP = "small = mdpc.load('models/grid.mdp', {'N': 60}); mdpc.solve(small)"
+WARM_UP = (
+    "small = mdpc.load('models/grid.mdp', {'N': 60}); mdpc.solve(small); "
+    "mdpc.solve(mdpc.load('models/machines.mdp', {'n': 8}))"
+)
 
 # The peers' methods; the number is of evaluation sweeps between improvements. QuantEcon's quickest
 # is mpi, with 50 where values travel far and 20 elsewhere. mdpsolver's quickest is its first.

@@ -18,24 +18,28 @@ class Node(BaseModel):
     # Validators are built on first use, which keeps the start of a command quick.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    def branches(self) -> Iterator[tuple[str, Any]]:
+    def branches(self) -> list[tuple[str, Any]]:
         """The fields that hold a node or a tuple of nodes, apart from the type."""
-        for name, value in self.__dict__.items():
-            first = value[0] if type(value) is tuple and value else value
-            if name != "type" and isinstance(first, Node):
-                yield name, value
+        return [
+            (name, value)
+            for name, value in self.__dict__.items()
+            if isinstance(value[0] if type(value) is tuple and value else value, Node)
+            and name != "type"
+        ]
 
-    def children(self) -> Iterator["Node"]:
+    def children(self) -> list["Node"]:
+        found: list[Node] = []
         for _, value in self.branches():
-            yield from value if type(value) is tuple else (value,)
+            found += value if type(value) is tuple else (value,)
+        return found
 
-    def walk(self) -> Iterator["Node"]:
-        """Yields this node and its descendants, but not their types."""
+    def walk(self, leaves: Any = ()) -> Iterator["Node"]:
+        """Yields this node and its descendants, but not their types or the parts of `leaves`."""
         pending: list[Node] = [self]
         while pending:
-            node = pending.pop()
-            yield node
-            pending.extend(node.children())
+            yield (node := pending.pop())
+            if not isinstance(node, leaves):
+                pending += node.children()
 
 
 def to_json(value: Any, *, spans: bool = True) -> Any:

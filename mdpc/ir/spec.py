@@ -209,5 +209,5 @@ class Spec(Node):
         """Whether a variable, a parameter or a draw is real, so that the model is not finite."""
         return self.table is None and any(
             isinstance(node, Interval) or (isinstance(node, Draw) and node.is_real)
-            for node in self.walk()
+            for node in self.walk(leaves=Expr)
         )

@@ -120,8 +120,9 @@ def _set_again(body: ir.Body) -> Iterator[Diagnostic]:
         parts = (previous, statement) if previous and is_drawn else (statement,)
         for first in earlier:
             name, second = _sets_next(first), _always_sets(statement, first)
-            is_read = any(name in _read(part) for part in parts)
-            if second and not is_read and any(_computes_from(part, name) for part in parts):
+            if not second or any(name in _read(part) for part in parts):
+                continue
+            if any(_computes_from(part, name) for part in parts):
                 message = f"`{name}'` is set again from `{name}`, which loses its earlier change"
                 hint = f"read `{name}'` here, not `{name}`, to go on from that value"
                 related = ((first.span, "this value is lost"),)
