@@ -1,31 +1,32 @@
-# The manual as a site: mkdocs build --strict -f .ci/mkdocs.yml -d FOLDER
+# The manual as a site: mkdocs build -f .ci/mkdocs.yml -d FOLDER
 site_name: mdpc
 docs_dir: ../docs
 exclude_docs: "*.py"
 theme: readthedocs
 plugins: [search, mdpc]
+strict: true
+validation:
+  omitted_files: warn
+  anchors: warn
 nav:
-  - Tutorial: tutorial.md
+  - index.md
+  - Begin:
+      - tutorial.md
+      - gallery.md
   - Guides:
       - decisions.md
-      - policies.md
       - data.md
       - real.md
-      - structure.md
-      - parallel.md
-      - sweeps.md
+      - large.md
       - textbook.md
+      - approximation.md
       - own-learner.md
-      - features.md
-      - neural.md
-      - views.md
-      - gallery.md
   - Reference:
       - language.md
       - commands.md
       - python.md
+      - sweeps.md
       - learning.md
-      - environment.md
       - drawing.md
       - formats.md
       - prism.md
