@@ -139,6 +139,7 @@ class RemoteOperator:
         self.local, self._recipe, self._find, self.cluster = local, recipe, find, cluster
         self._placed: list[_Placed] = []
         self._missing = [range(local.units)] if local.units else []
+        self._lost: set[str] = set()  # workers that the scheduler may still list for a while
         self._lock = threading.Lock()
 
     def __getattr__(self, name: str) -> Any:
@@ -203,12 +204,13 @@ class RemoteOperator:
                         answers[share] = self.cluster.result(share.worker, reply)
                     except _Lost:
                         self._placed.remove(share)
-                        self._lose(share.units, share.future)
+                        self._lose(share.worker, share.units, share.future)
                 if not self._missing:
                     return [(share.cells, answer) for share, answer in answers.items()]
             raise error("the workers keep dying, perhaps for lack of memory", hint=_MORE_MEMORY)
 
-    def _lose(self, units: range, future: Any) -> None:
+    def _lose(self, worker: str, units: range, future: Any) -> None:
+        self._lost.add(worker)
         self.cluster.free([future])
         record("shares built again after a worker was lost")
         self._missing.append(units)
@@ -228,7 +230,9 @@ class RemoteOperator:
         if not self._missing:
             return
         cluster, missing, self._missing = self.cluster, self._missing, []
-        parts = list(_divided(missing, cluster.workers(), self._placed))
+        listed, lost, self._lost = cluster.workers(), self._lost, set()
+        threads = {worker: count for worker, count in listed.items() if worker not in lost}
+        parts = list(_divided(missing, threads or listed, self._placed))
         hosts = [cluster.submit(_host(), worker, actor=True)[1] for worker, _ in parts]
         try:
             replies = []
@@ -242,7 +246,7 @@ class RemoteOperator:
                 try:
                     states = cluster.result(worker, replies.pop(0))
                 except _Lost:
-                    self._lose(units, host)
+                    self._lose(worker, units, host)
                     continue
                 reads = slice(None) if states is None else self._find(states)
                 self._placed.append(_Placed(units, self.local.cells_of(units), worker, host, reads))

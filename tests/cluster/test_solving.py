@@ -163,5 +163,5 @@ def test_a_lost_worker_changes_no_bit(client, cluster):
 
     with progress.listening(kill):
         solution = mdpc.solve(shop("discount 0.9"), scheduler=client)
-    assert "after a worker was lost" in " ".join(solution.route)
+    assert "shares built again after a worker was lost: 1" in solution.route
     assert solution.values.tobytes() == whole.tobytes()
