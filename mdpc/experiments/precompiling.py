@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import mdpc
 from mdpc import progress
@@ -16,17 +17,17 @@ from mdpc.model import Model
 
 _WALK = """
     discount 0.99
-    var x: 0..299 = 0
-    var y: 0..299 = 0
+    var x: 0..349 = 0
+    var y: 0..349 = 0
     terminal when x + y == END
     action go(push: 0..1) {
         cost x + y + push
         dx ~ {-1: 0.5 - DRIFT * push, 1: 0.5 + DRIFT * push}
         dy ~ {-1: 0.5 - DRIFT * push, 1: 0.5 + DRIFT * push}
-        x' = clamp(x + dx, 0, 299)
-        y' = clamp(y + dy, 0, 299)
+        x' = clamp(x + dx, 0, 349)
+        y' = clamp(y + dy, 0, 349)
     }
-    const END = 598
+    const END = 698
     const DRIFT = 0.3"""
 
 
@@ -49,8 +50,9 @@ def _run(job: Callable[[], None]) -> None:
     job()
 
 
-def _example(name: str) -> Model:
-    return mdpc.loads((files("mdpc") / "specs" / f"{name}.mdp").read_text(encoding="utf-8"))
+def _example(name: str, **options: Any) -> Model:
+    text = (files("mdpc") / "specs" / f"{name}.mdp").read_text(encoding="utf-8")
+    return mdpc.loads(text, **options)
 
 
 def _solve_large() -> None:
@@ -65,6 +67,8 @@ def _solve_textbook() -> None:
         mdpc.evaluate(model := _example(name), "random").report(q=True).text("csv")
         mdpc.solve(model, "value-iteration")
         mdpc.solve(model, "policy-iteration")
+    mdpc.solve(_example("car_rental", operator="factored"))
+    mdpc.solve(_example("growth"))
 
 
 def _read_and_write() -> None:
