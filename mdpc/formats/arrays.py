@@ -106,7 +106,7 @@ def from_arrays(
 def _by_state(what: str, given: Any, size: int) -> FloatArray | None:
     if given is None:
         return None
-    numbers = np.asarray(given.toarray() if sparse.issparse(given) else given, np.float64)
+    numbers = np.asarray(layouts.as_array(given.toarray() if sparse.issparse(given) else given))
     if numbers.shape not in ((size,), (size, 1), (1, size)) or not np.isfinite(numbers).all():
         noun = "probability" if what == "start" else "finite value"
         raise error(f"{what} must have a {noun} for each of the {size} states")
@@ -205,7 +205,7 @@ def _period(moves: sparse.csr_array, R: Any, layout: str, outcomes: tuple[int, .
 
 
 def _listed_pairs(P: Any, R: Any, states: Any, actions: Any) -> _Pairs:
-    moves, R = _csr(P), np.asarray(R, np.float64).ravel()
+    moves, R = _csr(P), np.ravel(layouts.as_array(R))
     length, size = moves.shape
     if {R.shape, states.shape, actions.shape} != {(length,)}:
         raise error(
@@ -223,9 +223,9 @@ def _listed_pairs(P: Any, R: Any, states: Any, actions: Any) -> _Pairs:
 
 
 def _csr(array: Any) -> sparse.csr_array:
-    array = array if sparse.issparse(array) else np.asarray(array, np.float64)
-    if array.ndim != 2 or 0 in array.shape:
-        raise error(f"expected a matrix of probabilities, not the shape {array.shape}")
+    array = layouts.as_array(array)
+    if len(shape := layouts.shape_of(array)) != 2 or 0 in shape:
+        raise error(f"expected a matrix of probabilities, not the shape {shape}")
     if sparse.issparse(array):
         return sparse.csr_array(array, dtype=np.float64)
     # This is quicker than SciPy's conversion, which goes through the coordinate format.

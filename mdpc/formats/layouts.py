@@ -20,15 +20,13 @@ _BY_PERIOD = tuple(f"T{each}" for each in _STATIONARY) + tuple(f"{e}T" for e in 
 
 def as_array(given: Any) -> Any:
     """A sparse or a dense array of reals. A list of matrices, or of such lists, stays a list."""
-    if sparse.issparse(given):
-        return given
     if isinstance(given, np.ndarray) and given.dtype == object:  # such as MATLAB's cell arrays
         given = np.atleast_1d(given.squeeze()).tolist()
     if _holds_matrices(given):
         return list(map(as_array, given))
     if np.iscomplexobj(given):
         raise TypeError("they are complex")
-    return np.asarray(given, np.float64)
+    return given if sparse.issparse(given) else np.asarray(given, np.float64)
 
 
 def _holds_matrices(given: Any) -> bool:

@@ -376,7 +376,7 @@ def _matrices(arrays: Mapping[str, Any], n_states: int, n_actions: int, minimise
     verdict = check(indptr, indices, data, ends, np.full(n_states, -1, np.int32))
     _require(verdict != _NOT_DISTRIBUTIONS, "data")
     start = _column(arrays, "start", n_states)
-    _require(start.min() >= 0 and abs(start.sum() - 1) <= limits.SUM_TOLERANCE, "start")
+    _require(start.min() >= 0 and abs(start.clip(max=2).sum() - 1) <= limits.SUM_TOLERANCE, "start")
     first_row = np.zeros(n_states + 1, np.int32)
     np.cumsum(np.bincount(state, minlength=n_states), out=first_row[1:])
     terminal, worth = first_row[1:] == first_row[:-1], _column(arrays, "worth", n_states)

@@ -242,8 +242,10 @@ class Simulation(Result):
         return text
 
 
+@np.errstate(all="ignore")  # returns that overflow have no finite error
 def _standard_error(samples: FloatArray) -> float | None:
-    return float(samples.std(ddof=1)) / sqrt(len(samples)) if len(samples) > 1 else None
+    spread = float(samples.std(ddof=1)) if len(samples) > 1 else np.nan
+    return spread / sqrt(len(samples)) if np.isfinite(spread) else None
 
 
 def _mean_and_error(samples: FloatArray) -> str:

@@ -6,7 +6,6 @@ a guess, which the certificate checks as it does any other.
 """
 
 import time
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -24,6 +23,7 @@ Arrays = Mapping[str, np.ndarray]
 SECONDS_APART = 30.0
 WORK_FOR_A_SAVE = 20  # times as long as a save takes, at least, between two of them
 _IDENTITY = "mdpc checkpoint"
+_NAMES = "names"  # of the other arrays, since no checksum covers an archive's own list
 
 
 class _Checkpoint:
@@ -36,10 +36,14 @@ class _Checkpoint:
     def _read(self, identity: str) -> dict[str, np.ndarray]:
         hint = "name another file, or delete this one to start afresh"
         try:
-            with zipfile.ZipFile(self.path), np.load(self.path) as stored:
+            with self.path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
                 is_own = str(stored[_IDENTITY]) == identity
-                arrays = dict(stored) if is_own else {}
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile):
+                arrays = (
+                    {name: stored[name].copy() for name in stored[_NAMES].tolist()}
+                    if is_own
+                    else {}
+                )
+        except Exception:  # these libraries answer a damaged file with errors of any kind
             raise error(f"{self.path} is not a checkpoint, or is damaged", hint=hint) from None
         if not is_own:
             message = (
@@ -53,7 +57,7 @@ class _Checkpoint:
         for prefix, state in self.running.items():
             self.arrays |= {prefix + name: array for name, array in state().items()}
         with replacing(self.path) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **self.arrays)
+            np.savez(file, allow_pickle=False, **self.arrays | {_NAMES: np.array([*self.arrays])})
         ended = time.monotonic()
         self.due = ended + max(SECONDS_APART, WORK_FOR_A_SAVE * (ended - began))
 

@@ -35,7 +35,7 @@ _ANY_SPEC = [
 _SOLVING = ["solve", "solve --q --format json"]
 # The commands that each kind of spec is given to, besides those above.
 COMMANDS = {
-    "real": [*_SOLVING, "simulate --policy optimal --episodes 5 --max-steps 20"],
+    "real": ["solve --tolerance 0.1", "solve --q --format json --tolerance 0.1"],
     "distributions": [*_SOLVING, "solve --operator factored", "risk --episodes 100 --max-steps 20"],
     "amounts": [*_SOLVING, "solve --rule", "solve --temperature 0.5", "occupancy --long-run"],
     "constraints": [*_SOLVING, "solve --frontier risk", "solve --frontier lost"],

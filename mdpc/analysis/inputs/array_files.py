@@ -70,6 +70,8 @@ class ArrayFile:
         for each in array.flat if array.dtype == object else [array]:
             if hasattr(each, "check_format"):  # SciPy's machine code trusts the indices
                 each.check_format(full_check=True)
+                if (np.diff(each.indptr) < 0).any():  # which it skips if the last one is 0
+                    raise ValueError("its rows overlap")
         return array
 
     @contextmanager

@@ -73,6 +73,7 @@ class Residuals:
     def mean(self, *columns: int) -> float:
         return float(self.sums[:, columns].sum(axis=1).mean())
 
+    @np.errstate(all="ignore")
     def standard_error(self, *columns: int) -> float:
         totals = self.sums[:, columns].sum(axis=1)
         return float(totals.std(ddof=1)) / math.sqrt(len(totals)) if len(totals) > 1 else 0.0

@@ -84,7 +84,7 @@ class _Search:
             target = share * np.maximum(allowed(found), 0)
             if found.is_within(np.maximum(target, rounding)):
                 break
-            residual = share * target[found.high > found.low].min() / 8
+            residual = share * target[found.high > found.low].min(initial=np.inf) / 8
             converged = self._improve(found, 2.0**-power, residual)
             found, rounding = self._bounds(target / 4)
             if not converged:
