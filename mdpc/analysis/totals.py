@@ -19,7 +19,7 @@ from mdpc.solvers.tolerance import is_large
 
 Weights = Callable[[int], FloatArray]  # a policy: the probability of each row, given the step
 
-_PASSES = 150  # over the whole model that a policy's visits may cost: about as much as a solve
+_PASSES = 300  # over one row of every state, which visits may cost: about as much as a solve
 
 
 class Total(NamedTuple):
@@ -122,7 +122,8 @@ class PolicyValues:
         if not (is_large(whole) and (whole.discount_rate or whole.ends.all())):
             return None
         chain, _, _, weights = self.chain
-        return discounted_visits(chain, weights, objective.discount, _PASSES * whole.size)
+        work = _PASSES * whole.size * whole.n_states / max(whole.n_rows, whole.n_states)
+        return discounted_visits(chain, weights, objective.discount, work)
 
     def of_amount(self, name: str) -> Total:
         model = self._model

@@ -101,7 +101,8 @@ def _by_pushing(chain: Problem, start: FloatArray, work: float) -> tuple[FloatAr
 
     It is Gauss-Seidel on the states whose residual is not far below the mean, as in the push
     method of Andersen, Chung and Lang (2006). So states that are seldom visited cost next to
-    nothing. Each series of sweeps is extrapolated to the least residual on its line.
+    nothing. Each series of sweeps is carried on to the least residual on its line, but never
+    cut back: where probability drifts, that would stall it.
     """
     visits, n = np.zeros(chain.n_states), chain.n_states
     while work > 0:
@@ -113,8 +114,7 @@ def _by_pushing(chain: Problem, start: FloatArray, work: float) -> tuple[FloatAr
         pushed = run(_push, _SWEEPS * chain.size, chain, residual / (2 * n), _SWEEPS, step, left)
         work -= chain.size + pushed + _SWEEPS * _SCAN_COST * n
         left -= before
-        step *= -np.einsum("i,i", before, left) / np.einsum("i,i", left, left)
-        visits += step
+        visits += step * max(1, -np.einsum("i,i", before, left) / np.einsum("i,i", left, left))
     return None
 
 
