@@ -150,6 +150,33 @@ def test_a_payment_that_jumps():
     assert_covers(mdpc.solve(model), best, within=3e-3)
 
 
+@pytest.mark.parametrize(
+    ("written", "demand"),
+    [("gamma(2.5, 0.2)", stats.gamma(2.5, scale=0.2)), ("beta(2, 3)", stats.beta(2, 3))],
+)
+def test_a_draw_with_tabulated_nodes(written, demand):
+    model = mdpc.loads(f"discount 0\naction sell {{ d ~ {written}; reward min(d, 0.5) }}")
+    assert_covers(mdpc.solve(model), demand.expect(lambda d: min(d, 0.5)))
+
+
+def test_a_saver_consumes_more_with_more_wealth_even_where_the_start_does_not_lead():
+    solution = mdpc.solve(
+        mdpc.loads("""discount 0.95; var w: real(0.1, 30) = 5
+            action eat(c: real(0, w)) {
+                pay ~ uniform([0.6, 1, 1.4]); w' = min(1.03 * (w - c) + pay, 30); reward -1 / c
+            }""")
+    )
+    assert (np.diff([solution.act(w=w).arguments["c"] for w in range(1, 31)]) > 0).all()
+
+
+def test_a_borrowing_limit_is_not_taken_for_leaving_the_grid():
+    body = "reward log(1 + a - kept); a' = kept"  # log(0) makes the grids begin just above 0
+    text = f"discount 0.5\nvar a: real(0, 1) = 1\naction save(kept: real(0, 1)) {{ {body} }}"
+    solution = mdpc.solve(mdpc.loads(text))
+    assert_covers(solution, math.log(2))
+    assert not solution.warnings
+
+
 def test_terminal_when_sees_the_exact_state():
     text = """
         discount 0.5

@@ -46,6 +46,11 @@ class Estimate:
         return math.inf if math.isnan(total) else total
 
     @property
+    def measured_draws_error(self) -> float:
+        """Without what `after` allows for the last grid's rule."""
+        return _SAFETY * _draws(self.residuals)
+
+    @property
     def policy_value(self) -> float:
         """What the policy earns in the real model, by simulation."""
         if self.is_simulated:

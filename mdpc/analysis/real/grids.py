@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpc import ir, limits
-from mdpc.analysis.real.residuals import Residuals
+from mdpc.analysis.real.residuals import Residuals, shares
 from mdpc.diagnostics import Span, error
 from mdpc.ir.passes.discretisation import Grid, is_in_shares, parameter_key, real_variables
 from mdpc.ir.passes.quadrature import NODES, real_draws
-from mdpc.matrices import FloatArray
+from mdpc.matrices import FloatArray, IndexArray
 from mdpc.model import Model
 
 # The first grid, by the number of real slots, of an action's real parameters, and of its draws.
@@ -22,6 +22,7 @@ _FIRST_NODES = (2, 12, 4, 3, 2)
 _MOST_NODES = NODES[-5]  # leaves room for the rules that it is compared with
 _LEAST_GROWTH = 1.2  # of the points on an axis; less is not worth another solve
 _EVEN_SHARE = 0.4  # of the points of an axis, which are spread evenly whatever the policy visits
+_OFF_PATHS = 1 / 8  # the weight of the arguments in all states, which gives half the density
 _INSET = 1e-6  # of an axis
 
 
@@ -71,6 +72,9 @@ class Grids:
         names = (name for name, axis in self._variables.items() if axis.given is None)
         return Sources(sum(len(slots[n]) for n in names), max(by_action, default=0), self.draws)
 
+    def is_listed(self, variable: str) -> bool:
+        return isinstance(self._variables[variable].given, tuple)
+
     def first(self, variables: Mapping[str, FloatArray] | None = None) -> Grid:
         return Grid(
             variables or {n: _first(n, a, _FIRST_POINTS) for n, a in self._variables.items()},
@@ -91,7 +95,8 @@ class Grids:
             grid.nodes,
         )
 
-    def refined(self, grid: Grid, found: Residuals, factors: Sources) -> Grid:
+    def refined(self, grid: Grid, policy: IndexArray, found: Residuals, factors: Sources) -> Grid:
+        """`policy` is that of the finite model."""
         layout = self._model.layout
         demand = dict(zip(layout.intervals, found.demand, strict=True))
         variables, parameters = dict(grid.variables), dict(grid.parameters)
@@ -99,10 +104,29 @@ class Grids:
             if axis.given is None and factors.variables > 1:
                 weights = np.sum([demand[slot] for slot in layout.slots[name]], axis=0)
                 variables[name] = _spread(variables[name], weights, factors.variables)
-        for (key, axis), weights in zip(self._parameters.items(), found.choices, strict=True):
+        # The arguments of all states count too, or the policy would be ragged away from its paths.
+        uses = self._uses(grid, policy)
+        for (key, axis), on_paths in zip(self._parameters.items(), found.choices, strict=True):
             if axis.given is None and factors.parameters > 1:
+                weights = shares(on_paths) + _OFF_PATHS * shares(uses[key][:-1] + uses[key][1:])
                 parameters[key] = _spread(parameters[key], weights, factors.parameters)
         return Grid(variables, parameters, round(grid.nodes * factors.draws))
+
+    def _uses(self, grid: Grid, policy: IndexArray) -> dict[str, FloatArray]:
+        """For each point of each real parameter, the number of states that choose it."""
+        uses, first = {}, 0
+        for action in self._model.spec.actions:
+            keys = [parameter_key(action, each) for each in action.parameters]
+            shape = [
+                len(grid.parameters[key]) if key in grid.parameters else each.domain.size
+                for key, each in zip(keys, action.parameters, strict=True)
+            ]
+            own = policy[(first <= policy) & (policy < first + math.prod(shape))] - first
+            places = np.unravel_index(own, shape) if shape else ()
+            for key, place, size in zip(keys, places, shape, strict=True):
+                uses[key] = np.bincount(place, minlength=size).astype(float)
+            first += math.prod(shape)
+        return uses
 
     def work(self, finite: Model, grid: Grid) -> float:
         """About how many outcomes are enumerated for the matrices, before any are merged."""

@@ -71,12 +71,11 @@ class Refinement:
 
     def solve(self) -> Level:
         level = self._level(self.grids.first(), None)
-        # One level alone may miss a narrow feature altogether, so there is always a second.
-        wanted = (not self.is_met(level) and self._factors(level)) or Sources(1.0, 1.0, 1.0)
-        least = Sources(2.0, 2.0, 1.0 if any(self.grids.powers[:2]) else 2.0)
-        factors = self._affordable(level, Sources(*map(max, wanted, least)))
+        factors = self._second_factors(level)
         while factors := factors or (None if self.is_met(level) else self._factors(level)):
-            grid = self.grids.refined(level.grid, level.estimate.residuals, factors)
+            grid = self.grids.refined(
+                level.grid, level.on_grid.policy, level.estimate.residuals, factors
+            )
             try:
                 finer = self._level(grid, level)
             except TooLarge:
@@ -165,6 +164,14 @@ class Refinement:
         sign = -1.0 if self._model.minimise else 1.0
         return Estimate.of(value, sign, found, on_grid.values, _rounding(on_grid))
 
+    def _second_factors(self, first: Level) -> Sources | None:
+        """One level alone may miss a narrow feature altogether, so there is always a second. If it
+        cannot be the last, it is small, and only shows where the third's points should go."""
+        needed = np.array((not self.is_met(first) and self._factors(first)) or (1.0, 1.0, 1.0))
+        least = 2.0, 2.0, 1.0 if any(self.grids.powers[:2]) else 2.0
+        most = 2.0 if np.isclose(needed, _LARGEST_STEP).any() else _LARGEST_STEP
+        return self._affordable(first, Sources(*needed.clip(least, most).tolist()))
+
     def _factors(self, level: Level) -> Sources | None:
         """By how much to refine each source, taking errors to fall as the square of the spacing."""
         estimate, powers, target = level.estimate, np.array(self.grids.powers), self.target(level)
@@ -178,6 +185,8 @@ class Refinement:
             return self._affordable(level, Sources(2.0, 2.0, 2.0))
         if errors.sum() <= room:
             return None
+        if errors[:2].sum() > room:  # the next level will test the same rule again
+            errors[2] = estimate.measured_draws_error
         # The least work for a given error has each source's error in proportion to its power.
         shares = powers * (errors > room / 10)
         needed = np.sqrt(errors / (0.7 * room * np.maximum(shares / shares.sum(), 0.1)))

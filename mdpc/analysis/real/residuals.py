@@ -141,7 +141,7 @@ def residuals(
         sums /= 1 - look.discount**longest  # the rest of a path is taken to be like its beginning
     cells = (_by_axis(each, axes[0]) for each in (walk.visits, walk.sizes, np.diff(axes[0].points)))
     # A residual over the squared width is a curvature. It is noisy, so visits count as much.
-    demand = [_shares(v) + _shares(s / width**2) for v, s, width in zip(*cells, strict=True)]
+    demand = [shares(v) + shares(s / width**2) for v, s, width in zip(*cells, strict=True)]
     return Residuals(sums, demand, _by_axis(walk.choices, axes[1]), walk.outside / max(steps, 1.0))
 
 
@@ -149,8 +149,8 @@ def _by_axis(numbers: FloatArray, axes: Axes) -> list[FloatArray]:
     return [numbers[first : last - 1] for first, last in pairwise(axes.first)]
 
 
-def _shares(weights: FloatArray) -> FloatArray:
-    return np.nan_to_num(weights / weights.sum())
+def shares(weights: FloatArray) -> FloatArray:
+    return np.nan_to_num(weights / (weights.sum() or 1))
 
 
 @kernel
@@ -186,13 +186,13 @@ def _follow_paths(
 @kernel
 def _add_residuals(look: Look, walk: _Walk, count: int, weight: float, sums: FloatArray) -> None:
     """After `enter`. Leaves the outcomes of the best action, by the fine rule."""
-    notes, shares, here = look.notes, look.shares[2], look.sign * look.notes[FALLBACK] + walk.gain
+    notes, chosen, here = look.notes, look.shares[2], look.sign * look.notes[FALLBACK] + walk.gain
     for axis in range(len(look.outside)):
         walk.cells[axis] = look.cell.lower[axis]
     action = decide(look, count)
     if notes[LEFT_GRID]:
         clamped, notes[EXTRAPOLATES] = notes[BEST], 1
-        q_value(look, decide(look, count), shares)
+        q_value(look, decide(look, count), chosen)
         sums[RANGE] += weight * (notes[BEST] - clamped)
         for axis in range(len(look.outside)):
             walk.outside[axis] += weight * look.outside[axis]
@@ -201,9 +201,9 @@ def _add_residuals(look: Look, walk: _Walk, count: int, weight: float, sums: Flo
     best = notes[BEST]
     on_grid = min(max(notes[SCANNED_BEST], _snapped(look, walk, action, weight)), best)
     look.routines.reals[look.nodes_word] = walk.other
-    other = q_value(look, action, shares)
+    other = q_value(look, action, chosen)
     look.routines.reals[look.nodes_word] = walk.fine
-    fine = q_value(look, action, shares)
+    fine = q_value(look, action, chosen)
     if here == here:
         sums[STATES] += weight * (on_grid - here)
         sums[MAGNITUDE] += weight * abs(on_grid - here)

@@ -39,7 +39,7 @@ def solve_on_grids(model: Model, settings: Settings, tolerance: float | None) ->
 
 def warnings_of(model: Model, refinement: Refinement, level: Level) -> list[Diagnostic]:
     found = [] if math.isfinite(level.estimate.value) else list(level.on_grid.warnings)
-    found += _leaving_warnings(model, level, refinement.target(level))
+    found += _leaving_warnings(model, refinement, level)
     if math.isfinite(level.estimate.value) and not refinement.is_met(level):
         errors = level.estimate.errors
         is_open = refinement.grids.powers[errors.index(max(errors))]
@@ -53,14 +53,15 @@ def warnings_of(model: Model, refinement: Refinement, level: Level) -> list[Diag
     return found
 
 
-def _leaving_warnings(model: Model, level: Level, target: float) -> list[Diagnostic]:
+def _leaving_warnings(model: Model, refinement: Refinement, level: Level) -> list[Diagnostic]:
+    """Only listed points can fall short of a variable's ends by more than the inset."""
     names = [name.partition("[")[0] for name, _ in slots(model)]
     shares = dict.fromkeys(level.grid.variables, 0.0)
     for slot, share in zip(
         model.layout.intervals, level.estimate.residuals.outside.tolist(), strict=True
     ):
         shares[names[slot]] = max(shares[names[slot]], share)
-    matters = level.estimate.residuals.size(RANGE) > target / 2
+    matters = level.estimate.residuals.size(RANGE) > refinement.target(level) / 2
     return [
         Diagnostic(
             "warning",
@@ -70,7 +71,7 @@ def _leaving_warnings(model: Model, level: Level, target: float) -> list[Diagnos
             "beyond the grid a state gets the value of the nearest point, so widen it",
         )
         for name, share in shares.items()
-        if share > (0 if matters else _OFTEN)
+        if share > (0 if matters else _OFTEN) and refinement.grids.is_listed(name)
     ]
 
 

@@ -77,19 +77,32 @@ def with_quadrature(body: ir.Body, nodes: int | ir.Expr, most: int = 0) -> ir.Bo
 
 def _at_node(draw: ir.Draw, read: Callable[[Column], ir.Expr]) -> tuple[ir.Body, ir.Expr]:
     """The value of a draw at the node, and the checks that its arguments need."""
-    if draw.distribution not in ("normal", "lognormal"):
-        level = read(_uniform_levels if draw.distribution == "real_uniform" else _normal_levels)
-        fields = {name: getattr(draw, name) for name in ("distribution", "arguments", "span")}
-        return (), ir.Quantile(at=level, type=ir.REAL, **fields)
-    mean, deviation = draw.arguments
-    check = ir.Require(
-        condition=build.compare(deviation, ">=", 0.0),
-        message=f"`{draw.distribution}` cannot have the standard deviation {{:g}}",
-        details=(deviation,),
-        span=draw.span,
-    )
-    value = build.plus(mean, build.binary(deviation, "*", read(lambda n: normal_rule(n)[0])))
-    return (check,), value if draw.distribution == "normal" else build.call("exp", value)
+    match draw.distribution, draw.arguments:
+        case "normal" | "lognormal", (mean, sd):
+            value = build.plus(mean, build.binary(sd, "*", read(lambda n: normal_rule(n)[0])))
+            check = _check(draw, "standard deviation", sd, ">=")
+            return check, value if draw.distribution == "normal" else build.call("exp", value)
+        # These two quantiles take a search, so they are tabulated if their shapes are constant.
+        case "gamma", (ir.Literal(value=shape), scale) if 0 < shape < math.inf:
+            standard = read(_quantiles("gammaincinv", shape))
+            return _check(draw, "scale", scale, ">"), build.binary(standard, "*", scale)
+        case "beta", (ir.Literal(value=a), ir.Literal(value=b)) if 0 < min(a, b) < a + b < math.inf:
+            return (), read(_quantiles("betaincinv", a, b))
+    level = read(_uniform_levels if draw.distribution == "real_uniform" else _normal_levels)
+    fields = {name: getattr(draw, name) for name in ("distribution", "arguments", "span")}
+    return (), ir.Quantile(at=level, type=ir.REAL, **fields)
+
+
+def _quantiles(function: str, *shapes: float) -> Column:
+    from scipy import special
+
+    return lambda count: getattr(special, function)(*shapes, _normal_levels(count))
+
+
+def _check(draw: ir.Draw, name: str, argument: ir.Expr, beside_zero: str) -> ir.Body:
+    condition = build.compare(argument, beside_zero, 0.0)
+    message = f"`{draw.distribution}` cannot have the {name} {{:g}}"
+    return (ir.Require(condition=condition, message=message, details=(argument,), span=draw.span),)
 
 
 def real_draws(body: ir.Body) -> int:
