@@ -35,7 +35,7 @@ def chain_of(whole: Matrices, weights: FloatArray) -> Chain:
     matrices = replace(
         whole,
         first_row=part.first_row.view(np.int32),
-        indptr=part.indptr.view(np.int32),
+        indptr=part.indptr.view(f"i{part.indptr.itemsize}"),
         indices=part.indices.view(np.int32),
         data=part.data,
         R=part.reward,

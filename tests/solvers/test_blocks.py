@@ -8,6 +8,7 @@ import pytest
 
 import mdpc
 from mdpc import solvers
+from mdpc.solvers.chains import chain_of
 from mdpc.solvers.linear import iterative
 from tests.solvers.test_large import assert_optimal, grid, scattered, solve
 
@@ -85,5 +86,7 @@ def test_transitions_past_32_bits_widen_only_their_offsets(monkeypatch, tmp_path
     matrices = model.matrices()
     assert (matrices.indptr.dtype, matrices.indices.dtype) == (np.int64, np.int32)
     assert replace(wide, model=narrow.model).to_json(q=True) == narrow.to_json(q=True)
+    chain = chain_of(matrices, np.ones(len(matrices.R))).matrices
+    assert chain.indptr.tolist() == matrices.indptr.tolist()
     mdpc.export(model, tmp_path / "m.npz")
     assert mdpc.solve(mdpc.load(tmp_path / "m.npz")).start_value == narrow.start_value
