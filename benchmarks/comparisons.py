@@ -39,7 +39,8 @@ class Group:
     introduction: str
     cases: Sequence[Case]
     shown: int | None = None  # the page lists only so many, the worst first
-    mean_speed: float | None = None  # a target for the geometric mean of the cases with a target
+    mean_speed: float | None = None  # a target for the geometric mean of the ratios
+    also_in_mean: Sequence[Case] = ()
 
 
 @dataclass(frozen=True)

@@ -53,10 +53,14 @@ def text(groups: Sequence[Group], measures: Mapping[str, Measure]) -> str:
         "This page is the output of one command, on Linux or macOS with Python 3.12 or later:",
         '```sh\npip install -e ".[bench,lsp]"\npython -m benchmarks --prism FOLDER\n```',
         _machine(),
-        _summary(measured),
+        _summary(measured, measures),
         "## Method",
         METHOD,
-        *(part for group, found in measured for part in _section(group, found)),
+        *(
+            part
+            for group, found in measured
+            for part in _section(group, found, _mean(group, measures))
+        ),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -95,35 +99,41 @@ def _versions() -> Iterator[str]:
             continue
 
 
-def _summary(measured: list[tuple[Group, list[Outcome]]]) -> str:
-    missed = [
-        f"- {group.title}: {outcome.case.name} ({', '.join(outcome.misses())})"
-        for group, found in measured
-        for outcome in found
-        if outcome.misses()
-    ]
+def _summary(measured: list[tuple[Group, list[Outcome]]], measures: Mapping[str, Measure]) -> str:
+    lines = []
+    for group, found in measured:
+        missed = [f"{it.case.name} ({', '.join(it.misses())})" for it in found if it.misses()]
+        if (mean := _mean(group, measures)) and mean < group.mean_speed:
+            missed.append("the geometric mean")
+        if missed:
+            lines.append(f"- {group.title}: {'; '.join(missed)}")
     return (
-        "\n".join(["Every target is met but these:\n", *missed])
-        if missed
-        else "Every target is met."
+        "\n".join(["Every target is met but these:\n", *lines]) if lines else "Every target is met."
     )
 
 
-def _section(group: Group, found: list[Outcome]) -> Iterator[str]:
+def _mean(group: Group, measures: Mapping[str, Measure]) -> float | None:
+    found = outcomes(replace(group, cases=[*group.also_in_mean, *group.cases]), measures)
+    speeds = [outcome.speed for outcome in found if outcome.speed]
+    return geometric_mean(speeds) if group.mean_speed and speeds else None
+
+
+def _others_in_mean(group: Group) -> str:
+    others = len(group.also_in_mean)
+    return f" of these and the first {others} rows from process start to answer" if others else ""
+
+
+def _section(group: Group, found: list[Outcome], mean: float | None) -> Iterator[str]:
     yield f"## {group.title}"
     yield group.introduction
     listed = found
     if group.shown:
         listed = sorted(found, key=lambda it: (not it.misses(), it.speed or 0))[: group.shown]
     yield _table([cells(outcome) for outcome in listed])
-    counted = [outcome for outcome in found if outcome.case.memory] or found
-    speeds = [outcome.speed for outcome in counted if outcome.speed]
-    if group.mean_speed and speeds:
-        mean = geometric_mean(speeds)
+    if mean:
         verdict = "met" if mean >= group.mean_speed else "**not met**"
         yield (
-            f"The geometric mean{' of the rows with a memory target' * (counted is not found)} is "
-            f"{_number(mean)}; "
+            f"The geometric mean{_others_in_mean(group)} is {_number(mean)}; "
             f"the target of {group.mean_speed:g} is {verdict}."
         )
     for outcome in listed:

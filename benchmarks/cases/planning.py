@@ -96,6 +96,13 @@ def imported(file: str, constants: str, formula: str) -> Case:
     return Case(name, ours, [storm(f"prism/{file}", constants, formula)], 3)
 
 
+PROVED = [
+    answering(GRID, {"N": 316}, memory=1, why_steep=LONGER_PATHS),
+    answering(GRID.at(1), {"N": 316}, memory=1, why_steep=LONGER_PATHS),
+    answering(TANDEM, {"K": 45}, memory=1),
+    answering(CHAIN, {"N": 100_000}, memory=1, patience=10),
+]
+
 GROUPS = [
     Group(
         "build",
@@ -124,14 +131,10 @@ GROUPS = [
         "default, which aims at a relative 1e-6. On chain, Storm is cut off at 10 times mdpc's "
         "time. Where Storm is quicker without its guarantee, that method has a row too.",
         [
-            answering(GRID, {"N": 316}, memory=1, why_steep=LONGER_PATHS),
-            answering(GRID.at(1), {"N": 316}, memory=1, why_steep=LONGER_PATHS),
-            answering(TANDEM, {"K": 45}, memory=1),
-            answering(CHAIN, {"N": 100_000}, memory=1, patience=10),
+            *PROVED,
             against_unproved(GRID.at(1), "VALUE_ITERATION"),
             against_unproved(CHAIN, "POLICY_ITERATION"),
         ],
-        mean_speed=8,
     ),
     Group(
         "alone",
@@ -201,5 +204,7 @@ GROUPS = [
         "answer. The files, for `--prism`, are those of the Quantitative Verification Benchmark "
         "Set (github.com/ahartmanns/qcomp).",
         [imported(*case) for case in PRISM_CASES],
+        mean_speed=8,
+        also_in_mean=PROVED,
     ),
 ]
