@@ -1,6 +1,7 @@
 """`occupancy`: where the process is under a policy, at each step and in the long run."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from typing import Any
@@ -13,7 +14,7 @@ from mdpc.analysis.policy_io import as_policy
 from mdpc.analysis.reporting.columns import natural_order, slots
 from mdpc.analysis.reporting.result import Result
 from mdpc.analysis.solver_messages import accuracy_warnings
-from mdpc.diagnostics import error
+from mdpc.diagnostics import SpecError, error
 from mdpc.ir.visit import reads_step
 from mdpc.matrices import FloatArray, Matrices
 from mdpc.model import Model
@@ -102,6 +103,9 @@ def _groups(model: Model, by: str | None) -> tuple[Sequence[Any], np.ndarray]:
         label = model.layout.label(states[state])
         raise error(f"this is {numbers[state]} in the state {label}", expression.span)
     used, groups = np.unique(numbers, return_inverse=True)
+    with suppress(SpecError):
+        model.program.condition(name, "--by")
+        return [*map(bool, used)], groups
     return [int(x) if x.is_integer() else x for x in used.tolist()], groups
 
 

@@ -361,4 +361,4 @@ def weights_by_step(policy: Policy) -> Callable[[int], FloatArray]:
         return policy.weights
     last = (policy.model.objective.horizon or 1) - 1  # the step that has all states
     weights = policy.weights(last)
-    return lambda step: weights
+    return StochasticPolicy(policy.model, policy.name, [weights]).weights

@@ -174,22 +174,19 @@ class Solution(Result):
     def _totals(self) -> dict[str, Total]:
         if not self.model.amounts:
             return {}
+        whole = self._at_every_step()
         if self.result.is_factored:
             from mdpc.analysis.factored import factored_totals
 
-            if found := factored_totals(self.model, self._whole_policy(), self.settings):
+            if found := factored_totals(self.model, whole.as_policy(), self.settings):
                 return found
-        return totals_of(self.model, self._weights_by_step(), self.settings, self.model.amounts)
+        return totals_of(self.model, whole.weights, self.settings, self.model.amounts)
 
-    def _whole_policy(self) -> Policy:
+    def _at_every_step(self) -> "Solution":
+        """A solution that has its policy at every step, which a summary of a horizon has not."""
         if self.steps == self.model.objective.horizon:
-            return self.as_policy()
-        return solve_finite(self.model, replace(self.settings, bias=True)).as_policy()
-
-    def _weights_by_step(self) -> Weights:
-        if self.steps == self.model.objective.horizon:
-            return self.weights
-        return solve_finite(self.model, replace(self.settings, bias=True)).weights
+            return self
+        return solve_finite(self.model, replace(self.settings, bias=True))
 
     def uncertainty(self, resamples: int | None = None, seed: int = 0) -> "Uncertainty | None":
         """For an `estimated` table: a 95% interval for the policy's true start value, and how
@@ -204,9 +201,9 @@ class Solution(Result):
     def _resampled(self, resamples: int | None, seed: int) -> "Uncertainty | None":
         from mdpc.analysis.resampling import resample
 
-        is_chosen = not hasattr(self, "followed") or self.followed.name == "optimal"
+        is_chosen = not isinstance(self, PolicySolution) or self.followed.name == "optimal"
         with suppress(solvers.NoValue):
-            return resample(self.model, self._weights_by_step(), is_chosen, resamples, seed)
+            return resample(self.model, self._at_every_step().weights, is_chosen, resamples, seed)
         message = "there is no interval, since the total has no value in some resamples"
         self.warnings.append(Diagnostic("warning", message, hint="give a discount below 1"))
         return None
@@ -297,13 +294,14 @@ class PolicySolution(Solution):
     followed: Policy
 
     def weights(self, step: int = 0) -> FloatArray:
-        return self.followed.weights(step)
+        return self._weights(step)
 
-    def _whole_policy(self) -> Policy:
-        return self.followed
-
-    def _weights_by_step(self) -> Weights:
+    @cached_property
+    def _weights(self) -> Weights:
         return weights_by_step(self.followed)
+
+    def _at_every_step(self) -> Solution:
+        return self
 
     def as_policy(self) -> Policy:
         return self.followed

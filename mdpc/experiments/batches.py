@@ -13,7 +13,7 @@ import numpy as np
 
 from mdpc import progress, solvers
 from mdpc.analysis.evaluation import evaluate
-from mdpc.analysis.policies import TabularPolicy, weights_by_step
+from mdpc.analysis.policies import TabularPolicy
 from mdpc.analysis.solution import Solution
 from mdpc.analysis.solver_messages import accuracy_warnings
 from mdpc.analysis.solving import solve
@@ -148,8 +148,7 @@ class _Batch:
             return self._at_start(
                 solvers.solve(rewards.matrices(0), objective, settings, solution.weights()).values
             )
-        followed = getattr(solution, "followed", None)
-        weights = weights_by_step(followed) if followed else solution.weights
+        weights = solution.weights
         return self._at_start(
             solvers.backward_induction(rewards, objective, settings, weights, summary=True).values
         )

@@ -108,6 +108,11 @@ def test_a_coin_meets_the_limit(cli):
     assert (answer["start_value"], answer["constraints"][0]["price"]) == pytest.approx((7, 40))
 
 
+def test_even_a_summary_says_where_the_policy_draws(cli):
+    told = "the policy draws its action in 1 state\n  bank  ford 0.25, bridge 0.75\n"
+    assert cli("solve", CASES / "shortcut.mdp", "--summary").out.endswith(told)
+
+
 @pytest.mark.parametrize(
     ("limits", "value", "prices"),
     [

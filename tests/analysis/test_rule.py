@@ -1,3 +1,4 @@
+import re
 import runpy
 
 import numpy as np
@@ -106,9 +107,16 @@ def test_the_rule_stands_apart_from_the_totals(cli, tmp_path):
     assert "\n\n" not in cli("solve", "specs/forest.mdp", "--rule", "--summary").out
 
 
-def test_a_constrained_model_is_told_how_to_get_a_rule(cli, tmp_path):
-    (tmp_path / "m.mdp").write_text("discount 0.5\naction a { cost 1 as rent }")
-    assert "price" in cli("solve", "m.mdp", "--rule", "--subject-to", "rent <= 3").err
+def test_a_constrained_model_is_told_how_to_get_a_rule_that_keeps_to_it():
+    text = REORDER.removesuffix("}") + "count max(demand - net, 0) as late\n"
+    model = mdpc.loads(text + "}", subject_to="late <= 0.3")
+    with pytest.raises(mdpc.SpecError, match="cannot be written as a rule") as refusal:
+        mdpc.rule(model)
+    price = re.search(r"cost of (\S+) for each unit of `late`", str(refusal.value))[1]
+    rule = mdpc.rule(mdpc.loads(f"{text}cost {price} * max(demand - net, 0) }}"))
+    assert 0 <= mdpc.evaluate(model, rule.text).constraints[0].slack < 0.1
+    with pytest.raises(mdpc.SpecError, match="none of them binds"):
+        mdpc.rule(mdpc.loads(text + "}", subject_to="late <= 9"))
 
 
 def test_arguments_come_as_numbers(spec):

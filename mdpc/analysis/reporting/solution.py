@@ -1,7 +1,7 @@
 """The report of a solution or an evaluation: its fields, its opening lines and its rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Protocol
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from mdpc.analysis.resampling import Uncertainty
 
 _SIDE_BY_SIDE = 8  # up to this many actions, each Q-value gets a column
+_DRAWS = 5  # states in which a constrained policy draws that are named above the table
 _TRACED = 12  # on a terminal, this many states get a column in a trace
 
 
@@ -207,6 +208,7 @@ def solution_report(listing: Listing) -> Report:
         title(solution.model),
         *summary_lines(_facts(solution, listing.resamples)),
         *_total_lines(solution),
+        *(_draw_lines(solution) if solution.model.objective.constraints else ()),
     ]
     return Report(
         fields_of(solution, listing.resamples),
@@ -331,6 +333,28 @@ def _total_lines(solution: Solved) -> list[str]:
     return lines
 
 
+def _draw_lines(solution: Solved) -> list[str]:
+    """Under constraints the policy draws in few states, which a long table would not show."""
+    model, horizon = solution.model, solution.model.objective.horizon
+    places, draws, count = [], [], 0
+    for step in range(horizon or 1):
+        m, weights = model.matrices(step), solution.weights(step)
+        states = np.flatnonzero(np.bincount(m.s_indices[weights > 0], minlength=1) > 1)
+        count += len(states)
+        for state in states[natural_order(model, model.states[states])][: _DRAWS - len(draws)]:
+            rows = (row for row in range(*m.first_row[state : state + 2]) if weights[row])
+            at = f" at step {step}" if horizon else ""
+            places.append(shown(model.layout.label(model.states[state])) + at)
+            draws.append(
+                ", ".join(f"{model.actions[m.a_indices[r]]} {weights[r]:.6g}" for r in rows)
+            )
+    if not count:
+        return []
+    lines = [f"  {place}  {shown(draw)}" for place, draw in zip(padded(places), draws, strict=True)]
+    more = [f"  ... and {count - len(lines):,} more"] * (count > len(lines))
+    return ["", f"the policy draws its action in {counted(count, 'state')}", *lines, *more]
+
+
 def total_lines(model: Model, figures: dict[str, str]) -> list[str]:
     """A heading, and each named amount with its figure."""
     if not figures:
@@ -375,8 +399,8 @@ def _table_rows(rows: Rows, beside: dict[str, Column], screen: Screen | None) ->
         name: column for name, column in rows.columns.items() if name not in ("trace", "arguments")
     }
     first = {name: columns.pop(name) for name in ("step", "state", "value") if name in columns}
-    if "probabilities" in columns:
-        columns["action"] = columns.pop("probabilities")
+    if isinstance(chances := columns.pop("probabilities", None), Ragged):
+        columns["action"] = _without_certainties(chances)
     q, ties = columns.pop("q", None), columns.pop("ties", None)
     rows = Rows(first | beside | columns)
     if not (isinstance(q, Ragged) and isinstance(ties, Ragged)):
@@ -388,6 +412,13 @@ def _table_rows(rows: Rows, beside: dict[str, Column], screen: Screen | None) ->
         if not screen or max(map(width, table_lines(table[: screen.rows]))) <= screen.width:
             return table
     return _one_row_per_action(rows, q, ties)
+
+
+def _without_certainties(chances: Ragged) -> Ragged:
+    """A probability of 1 is left blank, so that the states where the policy draws stand out."""
+    assert chances.values is not None
+    is_sole = (np.diff(chances.first) == 1)[chances.owners]
+    return replace(chances, values=Bounded(np.where(is_sole, np.nan, chances.values.values), 0.0))
 
 
 def _one_row_per_action(rows: Rows, q: Ragged, ties: Ragged) -> Rows:

@@ -4,6 +4,7 @@ A rule need not repeat the printed policy. It may take any tied action, and in a
 reaches, any available one.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from mdpc.analysis.reporting.result import Result
 from mdpc.analysis.rules import language
 from mdpc.analysis.rules.decision_tree import TooDeep, Tree, bounded_tree, exact_tree, leaves
 from mdpc.analysis.rules.language import Output, PythonWriter, Writer
-from mdpc.analysis.solution import Solution, solve_finite
+from mdpc.analysis.solution import RandomisedSolution, Solution, solve_finite
 from mdpc.diagnostics import SpecError, error
 from mdpc.matrices import BoolArray, FloatArray
 from mdpc.model import Model
@@ -32,6 +33,7 @@ _AFFINE_OUTPUTS = 100  # that are tried, beside the constant ones
 _UNREACHED = 1e-3  # the weight of a state that only needs an available action
 _ROUNDS = 5  # of fitting a small rule to the states that the last ones visited
 _WEIGHED_STEPS = 1000
+_OVERPRICED = 1.01  # at its price exactly, a policy that misses a constraint is as good
 
 
 @dataclass(eq=False, repr=False)
@@ -63,15 +65,9 @@ def rule(source: Model | Solution, size: int | None = None) -> Rule:
         raise error(f"the size of a rule must be a whole number from 1, not {size}")
     model = source if isinstance(source, Model) else source.model
     is_whole = type(source) is Solution and not source.is_summary
-    solution = source if is_whole else solve_finite(model)
+    solution = source if is_whole or type(source) is RandomisedSolution else solve_finite(model)
     if type(solution) is not Solution:
-        hint = "it is for finite models without constraints or a temperature"
-        if model.objective.constraints:
-            hint = (
-                "a rule is for models without constraints, as their optimum may draw its action; "
-                "pay a little over each constraint's price in its place, and ask for that rule"
-            )
-        raise error("this model's policy cannot be written as a rule", hint=hint)
+        raise _drawing(solution)
     search = _Search(solution)
     found = [*search.exact_rules(size)]
     if size and not found:
@@ -83,6 +79,26 @@ def rule(source: Model | Solution, size: int | None = None) -> Rule:
         hint = "--rule-size N gives the best small rule that is found, and what it loses"
         raise error("found no rule of readable size that is optimal", hint=hint)
     return min(found, key=lambda each: (each.loss, each.size, len(each.text)))
+
+
+def _drawing(solution: Solution) -> SpecError:
+    """Says which model has a deterministic optimum that is close to this one."""
+    model, message = solution.model, "a policy that may draw its action cannot be written as a rule"
+    if not model.objective.constraints:
+        return error(message, hint="leave out --temperature")
+    paid: Counter[str] = Counter()
+    for constraint, found in zip(model.objective.constraints, solution.constraints, strict=True):
+        for name, factor in constraint.factors if found.price else ():
+            paid[name] += _OVERPRICED * (found.price or 0) * factor * (-1 if model.minimise else 1)
+    hint = "none of them binds, so ask for the rule of the model without constraints"
+    if paid:
+        word = "cost" if model.minimise else "reward"
+        amounts = " and ".join(f"{x:.4g} for each unit of `{name}`" for name, x in paid.items())
+        hint = (
+            f"ask for the rule of the model without constraints, with a further {word} of {amounts}"
+            " (a little over their prices); then `evaluate --policy RULE` here gives its slacks"
+        )
+    return error(f"under constraints, {message}", model.objective.constraints[0].span, hint)
 
 
 class _Search:
