@@ -55,8 +55,8 @@ _FIRST_ENTRIES = 16384
 
 # Describes the path to a faulty state, given the matrices so far and the state's place in them.
 WayTo = Callable[[Matrices, int], str | None]
-# Is shown the states and the successors so far, the number of start states, and the step.
-Watch = Callable[[Int64Array, IndexArray, int, int], None]
+# Is shown the states and the successors so far, the number of start states, and the workspace.
+Watch = Callable[[Int64Array, IndexArray, int, Workspace], None]
 
 
 class PastMaxStates(TooLarge):
@@ -97,7 +97,7 @@ class Explorer:
             starts, probabilities = find(most + 1)
         first = np.arange(len(table.valuations))[:, None] if table else starts
         if self.watch:
-            self.watch(first, np.zeros(0, np.int32), len(first), 0)
+            self.watch(first, np.zeros(0, np.int32), len(first), self._workspace)
         self._check_size(len(first), len(first), len(first))
         self.index = state_index.grown(self.index, len(first) + 1024, first)
         numbers = starts[:, 0] if table else np.arange(len(starts))
@@ -141,9 +141,9 @@ class Explorer:
         for share in budgets(first_budget, _SLICE_SECONDS):
             status = self._advance(out, present, layer_ends, share + int(cursor[NEXT_WORK]))
             states = int(self.index.size[0])
-            if self.watch and cursor[ENTRIES]:
+            if self.watch:
                 successors = out.indices[: cursor[ENTRIES]]
-                self.watch(self.index.keys, successors, len(self._start[0]), step)
+                self.watch(self.index.keys, successors, len(self._start[0]), space)
             self._check_size(states, int(cursor[ROWS]), int(cursor[ENTRIES]))
             if status == FINISHED:
                 break

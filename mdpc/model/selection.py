@@ -8,6 +8,7 @@ follows from the model and the free memory, and never from a clock.
 import math
 from dataclasses import replace
 from functools import cached_property
+from random import Random
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from mdpc.codegen import NativeModel, abi
 from mdpc.diagnostics import Diagnostic, TooLarge
 from mdpc.matrices import IndexArray, Int64Array
 from mdpc.model import memory
+from mdpc.model.counting import reaches
 from mdpc.model.explorer import PastMaxStates, bytes_needed, too_large
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ ENTRY_SECONDS = 30e-9  # to store an entry, and to solve with it
 _ROUND_SECONDS = 5e-9  # of the enumerator
 _WORTH_ANALYSING = 0.3  # seconds of storing
 _SPARSE = 48  # entries of a state; with fewer, Gauss-Seidel sweeps are worth more than factoring
+_WORTH_COUNTING = 16  # states are counted once the matrices take this part of the free memory
 _GROWTH = 4  # of the states found, that may still be expected
 
 
@@ -58,20 +61,26 @@ class Factor(Exception):
 
 
 def size_of_a_state(
-    native: NativeModel, states: Int64Array, step: int = 0, fewest: int = 3
+    native: NativeModel, states: Int64Array, step: int = 0, room: float = math.inf
 ) -> Size:
-    """The mean over a sample of the states, with one action from each. Dear ones keep it small."""
+    """The mean over a sample of the states, with one action from each. Dear ones keep it small.
+
+    Given the words of `room` for outcomes, it is a quick estimate, and may be far too low.
+    """
     options, expand = native.available_actions.call, native.expand.call
-    space, random = native.workspace(enumerating=True, memoising=True), np.random.default_rng(0)
-    samples, work = [], 0
-    for state in states[random.integers(len(states), size=_SAMPLED_STATES)]:
+    space, random = native.workspace(enumerating=True, memoising=True), Random(0)
+    samples, work, fewest = [], 0, 3 if room == math.inf else 1
+    for state in states[random.choices(range(len(states)), k=_SAMPLED_STATES)]:
         space.enter(state, step)
         actions, outcomes = max(0, options(space.address, 0)), 0
         if actions:
             action = int(random.choice(space.actions[:actions]))
-            while (outcomes := expand(space.address, action)) == abi.FAULT and space.grow():
-                pass
-        if outcomes == abi.FAULT:  # the exploration reports it, unless it is for their number
+            while (outcomes := expand(space.address, action)) == abi.FAULT:
+                if space.cells[abi.RECORD_WORDS] >= room or not space.grow():
+                    break
+        if outcomes == abi.FAULT and space.cells[abi.SITE] == abi.NO_ROOM:
+            outcomes = min(len(space.outcomes) // 2, math.prod(native.layout.sizes))
+        elif outcomes == abi.FAULT:  # the exploration reports it, unless it is for their number
             outcomes = limits.OUTCOMES * native.context.sites[space.cells[abi.SITE]].is_limit
         rounds = limits.STEP_WORK - int(space.cells[abi.FUEL])
         seconds = actions * ((outcomes + 1) * ENTRY_SECONDS + rounds * _ROUND_SECONDS)
@@ -81,13 +90,26 @@ def size_of_a_state(
     return Size(*np.mean(samples, axis=0).tolist())
 
 
+def _successors(native: NativeModel, state: Int64Array, step: int) -> Int64Array:
+    """A sample of those of one state, by simulation."""
+    options, sample = native.available_actions.call, native.sample
+    space, random, found = native.workspace(enumerating=False), Random(0), []
+    space.cells[abi.RANDOM] = 0
+    for _ in range(_SAMPLED_STATES):
+        space.enter(state, step)
+        actions = space.actions[: max(0, options(space.address, 0))]
+        if len(actions) and sample(space.address, int(random.choice(actions))) == 0:
+            found.append(space.state.copy())
+    return np.unique(found or [state], axis=0)
+
+
 class Selector:
     """Watches an exploration. It may raise `Factor`, or `TooLarge` if neither way can work."""
 
     def __init__(self, native: NativeModel, may_factor: bool, repeats: int) -> None:
         """The matrices would be built `repeats` times."""
         self._native, self._repeats, self._next_look = native, repeats, _FIRST_LOOK
-        self.may_factor = may_factor
+        self.may_factor, self._room, self._has_counted = may_factor, _FIRST_LOOK, False
         self.state_size = Size(1, 0, 0, 0)  # the latest estimate
         self.refused: Unsupported | None = None  # what showed only once the tables were built
 
@@ -116,22 +138,31 @@ class Selector:
             return f"it cannot be factored, because {obstacle}"
         return "factoring it would take longer; `--operator factored` shows why"
 
-    def watch(self, states: Int64Array, successors: IndexArray, starts: int, step: int) -> None:
+    def watch(
+        self, states: Int64Array, successors: IndexArray, starts: int, space: abi.Workspace
+    ) -> None:
         """Is shown the states found so far, and the columns of the entries."""
-        if starts >= _FIRST_LOOK and not len(successors):
+        step, room = int(space.cells[-1]), int(space.cells[abi.RECORD_WORDS])
+        if starts >= _FIRST_LOOK and not len(successors) and not space.cells[abi.SITE]:
             self.look(states[:starts], step)
         while len(successors) >= self._next_look:
             found = max(starts, int(successors[: self._next_look].max()) + 1)
             self._next_look *= 2
             self.look(states[:found], step)
+            self._count(states[:starts], found)
+        if self.may_factor and space.cells[abi.SITE] == abi.NO_ROOM and room > self._room:
+            # One row alone may take seconds, and the states that it leads to are not known yet.
+            self._room = room
+            self.look(_successors(self._native, space.state, step), step)
 
     def look(self, states: Int64Array, step: int) -> None:
         layout = self._native.layout
-        self.state_size = each = size_of_a_state(self._native, states, step, fewest=1)
-        least = each.times(len(states))
-        likely = each.times(min(math.prod(layout.sizes), _GROWTH * len(states)))
+        self.state_size = each = size_of_a_state(self._native, states, step, self._room)
+        found = max(len(states), each.entries / max(each.rows, 1))  # a row's outcomes are states
+        likely = each.times(min(math.prod(layout.sizes), _GROWTH * found))
         seconds, fits = likely.seconds * self._repeats, likely.fits(layout.words)
         is_dense = each.seconds > _SPARSE * ENTRY_SECONDS and seconds > _WORTH_ANALYSING
+        least = each.times(len(states))
         if self.may_factor and (is_dense or not fits) and not self.obstacle():
             assert not isinstance(self.analysis, Exception)
             if self.analysis.seconds < seconds or not least.times(2).fits(layout.words):
@@ -140,6 +171,20 @@ class Selector:
             least = size_of_a_state(self._native, states, step).times(len(states))
             if not least.times(0.5).fits(layout.words):  # which is safely below the truth
                 raise self.refusal(least)
+
+    def _count(self, starts: Int64Array, found: int) -> None:
+        """Where states have few successors, those found so far stay few until the memory is full.
+        To count them is many times quicker than to store them."""
+        native, each = self._native, self.state_size
+        words, valuations = native.layout.words, math.prod(native.layout.sizes)
+        if self._has_counted or each.times(_WORTH_COUNTING * found).fits(words):
+            return
+        self._has_counted = True
+        # The sample may overstate the rows, so it counts by half, as it does in `look`.
+        least = max(each.times(found / 2).bytes(words) / found, bytes_needed(words, 1, 0, 0))
+        most = math.ceil(memory.free_memory() / least)
+        if most <= valuations and reaches(native, starts, most):
+            raise self.refusal(each.times(most))
 
     def reconsider(self, refusal: TooLarge) -> None:
         """Raises the refusal of stored matrices, with the reason, unless factoring may do."""
