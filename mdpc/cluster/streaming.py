@@ -171,9 +171,9 @@ class Streamed(Factored):
     def states(self) -> Int64Array:
         return self._index.keys[: self._index.size[0]]
 
-    def _expand(self, cells: IndexArray, step: int, way: Callable[[Int64Array], str]) -> BoolArray:
+    def _expand(self, front: BoolArray, step: int, way: Callable[[Int64Array], str]) -> BoolArray:
         reached = np.zeros(len(self.cells), bool)
-        for _, rows, columns in self.operator.pieces(cells):
+        for _, rows, columns in self.operator.pieces(np.flatnonzero(front)):
             reached[columns[rows.indices]] = True
         return reached
 

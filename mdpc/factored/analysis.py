@@ -6,7 +6,7 @@ from mdpc import ir, limits
 from mdpc.codegen import NativeModel
 from mdpc.codegen.rewards import tails_in, unseen_payment
 from mdpc.factored.dataflow import Unsupported, Value, nodes_among, points_in
-from mdpc.factored.elimination import plan
+from mdpc.factored.elimination import Loops, plan
 from mdpc.factored.expectation import Expectations, Term, conjuncts
 from mdpc.factored.tracing import Transition, trace
 from mdpc.ir.visit import statements_in
@@ -14,6 +14,7 @@ from mdpc.ir.visit import statements_in
 LIKELY_SWEEPS = 60
 MOST_CELLS = 2**31 - 1
 CELL_COST = 3.0  # nanoseconds in each sweep
+PAIR_COST = 0.5
 _UNSEEN_LOSS = 1e-6  # the default tolerance
 _BYTES_A_CELL = 64  # for the arrays that solving and reporting need
 _BYTES_AN_ENTRY = 48  # while a table is built
@@ -46,7 +47,8 @@ class Analysis:
             raise Unsupported("it has no actions", spec.span)
         plans = [each.plan for each in self.families]
         others = [own for each in self.families for own in each.expectations.plans.values()]
-        self.sweep_seconds = (sum(own.sweep_cost for own in plans) + CELL_COST * self.cells) / 1e9
+        loops = self.cells * (CELL_COST + PAIR_COST * spec.action_offsets[-1])
+        self.sweep_seconds = (sum(own.sweep_cost for own in plans) + loops) / 1e9
         built = sum(own.build_cost for own in plans) + sum(own.cost(1) for own in others)
         self.seconds = 0.1 * len(plans) + built / 1e9 + self.sweeps * self.sweep_seconds
         self.entries = sum(own.entries for own in plans)
@@ -63,15 +65,16 @@ class Planned:
         self._sign = -1.0 if analysis.spec.objective.minimise else 1.0
         for action, _ in transition.declared:
             _refuse_hidden_payments(analysis.spec, action)
-        pairs = analysis.cells * points_in(transition.parameters)
+        self.sweeps, parameters = analysis.sweeps, transition.parameters
         alive = list(conjuncts(self.graph, *transition.alive))
         self.goes_on = 0 not in alive
         following, weights = (
             (transition.following, nodes_among(alive)) if self.goes_on else ([], [])
         )
-        step = analysis.trace.step
-        self.plan = plan(following, [*dict.fromkeys(weights)], pairs, analysis.sweeps, step)
-        self.expectations = Expectations(self.graph, pairs)
+        loops, step = Loops(analysis.cells, parameters), analysis.trace.step
+        self.plan = plan(following, [*dict.fromkeys(weights)], loops, self.sweeps, step)
+        # A mean is tabulated once, and read in every sweep.
+        self.expectations = Expectations(self.graph, Loops(self.sweeps * loops.states, parameters))
         self.rewards_and_fault()
         self.expectations.is_planning = False
 

@@ -11,9 +11,15 @@ import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from hashlib import sha256
+from typing import Any
+
+from llvmlite import binding
 
 from mdpc.codegen.builder import INT, POINTER, REAL, Code, Module, Value
-from mdpc.codegen.tiering import Compiled
+from mdpc.files import read_cached, write_cached
+from mdpc.jit import llvm
+from mdpc.matrices import Int64Array
 
 (
     FUNCTION, PERIOD, SOURCE, TARGET, TARGET_SIZE, INDPTR, COLUMNS, DATA, BLOCK_OFFSETS, ROW, BASE,
@@ -38,15 +44,29 @@ def tile_for(width: int) -> int:
     return LANES * min(vectors, key=lambda n: -(width // -(LANES * n)) * max(n + 1, 4))
 
 
-def address_of(routine: Compiled) -> int:
-    return ctypes.cast(routine.call, ctypes.c_void_p).value or 0
+def address_of(routine: Any) -> int:
+    return ctypes.cast(routine, ctypes.c_void_p).value or 0
 
 
-def _compiled(write: Callable[[Code, Value], None]) -> Compiled:
+def run(descriptor: Int64Array, first: int, last: int) -> None:
+    """That range of the outer loop, for a product that is not made in blocks."""
+    Routine(int(descriptor[FUNCTION]))(descriptor.ctypes.data, 0, first, last)
+
+
+def _compiled(write: Callable[[Code, Value], None]) -> Any:
+    """The code is the same for every model, so it is kept on disk as a kernel is."""
     code = Code(module := Module(), "entry", INT, *[INT] * 4)
     write(code, code.arguments[0].to(POINTER))
     code.ret(0)
-    return Compiled(str(module), Routine, optimise=True)
+    identity = repr((str(module), llvm.processor(), binding.llvm_version_info))
+    name = f"kernels/contraction-{sha256(identity.encode()).hexdigest()[:24]}.o"
+    with llvm.lock:
+        if not (made := read_cached(name)):
+            write_cached(name, made := llvm.object_code(binding.parse_assembly(str(module)), 1))
+        library = llvm.Library(made)
+    routine = Routine(library.address("entry"))
+    vars(routine)["library"] = library  # the code lasts only as long as its library
+    return routine
 
 
 def _at(code: Code, kind: str, pointer: Value, offset: Value | int) -> Value:
@@ -89,7 +109,7 @@ def _column(code: Code, columns: Value, entry: Value) -> Value:
 
 
 @cache
-def contract(tile: int) -> Compiled:
+def contract(tile: int) -> Any:
     def copy(code: Code, own: Value) -> None:
         with _each_row(code, own, REAL, 1) as (_, source, target):
             target.store(0, source.load())
@@ -118,7 +138,7 @@ def contract(tile: int) -> Compiled:
 
 
 @cache
-def spread(tile: int) -> Compiled:
+def spread(tile: int) -> Any:
     """Sets each flag of the source that a set flag of the target reads, and clears the target."""
 
     def write(code: Code, own: Value) -> None:
@@ -142,7 +162,7 @@ def spread(tile: int) -> Compiled:
 
 
 @cache
-def driver() -> Compiled:
+def driver() -> Any:
     """Goes through a range of a list of blocks. A stage runs once for all the consecutive blocks
     that share its result: before the first of them or, in the transpose, after the last."""
 

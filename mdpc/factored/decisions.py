@@ -5,19 +5,31 @@ array that the stages have left. A node that depends on few inputs is tabulated 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
-from typing import Literal
+from functools import partial, reduce
+from itertools import chain
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from mdpc import limits
 from mdpc.codegen.tiering import Compiled
 from mdpc.factored.contraction import LANES, Routine
-from mdpc.factored.dataflow import Node, Value, evaluate, grid_of, points_in
+from mdpc.factored.dataflow import Graph, Node, Value, evaluate, grid_of, points_in
 from mdpc.factored.expectation import Term
-from mdpc.factored.nest import BYTE, FLAG, INT, POINTER, REAL, SHORT, Nest, Register, constant
+from mdpc.factored.nest import (
+    BYTE,
+    FLAG,
+    INT,
+    POINTER,
+    REAL,
+    SHORT,
+    Adjacent,
+    Nest,
+    Register,
+    constant,
+)
 from mdpc.matrices import FloatArray
 
 # The cells that a routine is given. OTHER is an array by state, whose meaning depends on the mode.
@@ -45,6 +57,38 @@ _INTRINSICS = {"abs": "fabs", "floor": "floor", "ceil": "ceil", "round": "rint",
 Index = list[tuple[Value, int]]  # values that count from 0, each with its stride
 
 
+class Pair(NamedTuple):
+    """What is computed for a state and an action."""
+
+    action: Value = 0.0
+    available: Value = 0.0
+    fault: Value = 0.0
+    terms: Sequence[Term] = ()
+    successors: Sequence[tuple[Value, Index]] = ()  # weighted places in the array
+
+    @property
+    def places(self) -> list[Value]:
+        return [value for _, index in self.successors for value, _ in index]
+
+    @property
+    def values(self) -> list[Value]:
+        weights = (weight for weight, _ in self.successors)
+        return [
+            self.action,
+            self.available,
+            self.fault,
+            *chain(*self.terms),
+            *weights,
+            *self.places,
+        ]
+
+    def given(self, graph: Graph, known: Mapping[Node, Value]) -> "Pair":
+        new = dict(zip(self.values, graph.substituted(self.values, known), strict=True))
+        terms = [Term(new[value], new[magnitude]) for value, magnitude in self.terms]
+        successors = [(new[w], [(new[v], s) for v, s in at]) for w, at in self.successors if new[w]]
+        return Pair(new[self.action], new[self.available], new[self.fault], terms, successors)
+
+
 @dataclass(eq=False)
 class Decisions:
     """The pairs of one declaration of actions."""
@@ -53,20 +97,18 @@ class Decisions:
     slots: list[Node]
     parameters: list[Node]
     first: int  # action
-    outer: list[Node]
-    vector: Node | None  # the input that runs along the lanes
-    available: Value
-    fault: Value
-    terms: list[Term]
-    successors: list[tuple[Value, Index]]  # weighted places in the array
-    array_size: int
+    pair: Pair
+    outer: Sequence[Node] = ()
+    vector: Node | None = None  # the input that runs along the lanes
+    array_size: int = 1
+    unrolled: Sequence[Pair] = ()  # the rounds of the loop over actions, if that is written out
     _tables: dict[Node, tuple[FloatArray, list[Node]]] = field(default_factory=dict)
     _routines: dict[Mode, tuple[Compiled, np.ndarray, list]] = field(default_factory=dict)
 
     def routine(self, mode: Mode) -> tuple[Compiled, int]:
         """The code, and the address for its cell TABLES."""
         if mode not in self._routines:
-            writer = _Writer(self, self.vector if mode == "best" else None)
+            writer = _Writer(self, self.vector if mode in ("best", "reach") else None)
             getattr(writer, mode)()
             addresses = np.array([array.ctypes.data for array in writer.arrays], np.int64)
             compiled = Compiled(str(writer.nest), Routine, optimise=True)
@@ -107,7 +149,8 @@ class _Writer:
     def __init__(self, own: Decisions, vector: Node | None) -> None:
         self._own, self._vector = own, vector
         self.nest = nest = Nest(lanes_for(vector))
-        self.arrays: list[FloatArray] = []
+        self.arrays: list[np.ndarray] = []
+        self._scaled: dict[tuple[Node, int], Register] = {}
         self._registers: dict[Node, Register] = {}
         # Each input's position; that of the first lane, if it runs along the lanes.
         self._positions: dict[Value, Register] = {own.step: self._cell(STEP)}
@@ -118,7 +161,7 @@ class _Writer:
     def _cell(self, cell: int, kind: str = INT) -> Register:
         return self.nest.load(kind, self.nest.at(self.nest.cells, INT, cell))
 
-    def _decode(self, number: Register, inputs: list[Node]) -> None:
+    def _decode(self, number: Register, inputs: Sequence[Node]) -> None:
         for node, stride in zip(inputs, strides_of(n.size for n in inputs), strict=True):
             self._positions[node] = self.nest("urem", self.nest("udiv", number, stride), node.size)
 
@@ -136,49 +179,59 @@ class _Writer:
         ordered = sorted(registers, key=lambda register: (register.level, register.is_vector))
         return reduce(lambda a, b: self.nest(name, a, b), ordered)
 
-    def _address(self, base: Register, kind: str, index: Index, size: int) -> tuple[Register, bool]:
-        """Also says whether the lanes lie side by side from there. Otherwise they have an address
-        each, or all the same one."""
-        nest, inputs, computed, along = self.nest, [constant(0)], [], 0
+    def _address(
+        self, base: Register, kind: str, index: Index, size: int
+    ) -> tuple[Register, Adjacent]:
+        """Unless the lanes lie side by side, they have an address each, or all the same one."""
+        nest, inputs, tabulated, computed, along = self.nest, [constant(0)], [], [], 0
+        last = size - 1  # that the nodes which are no inputs can add
         for value, stride in index:
-            if value in self._positions:
+            if not isinstance(value, Node):
+                inputs.append(constant(int(value) * stride))
+                last -= int(value) * stride
+            elif value in self._positions:
                 inputs.append(nest("mul", self._positions[value], stride))
                 along += stride * (value is self._vector)
-            elif isinstance(value, Node):
-                computed.append(nest("fmul", self.real(value), float(stride)))
+                last -= int(value.high) * stride
+            elif self._own.is_tabulated(value):
+                tabulated.append(self._offset(value, stride))
             else:
-                inputs.append(constant(int(value) * stride))
+                computed.append(nest("fmul", self.real(value), float(stride)))
         address = nest.at(base, kind, self._sum("add", inputs))
-        if not computed and along <= 1:
-            return address, along == 1
-        offsets = [nest.ramp(SHORT, along)] * bool(along)
         if computed:
+            tabulated.append(nest.truncated(self._sum("fadd", computed)))
+        if tabulated:
             # The bounds of the nodes make this clamp idle, but memory must not depend on that.
-            total = self._sum("fadd", computed)
-            fixed = (v.high if isinstance(v, Node) else v for v, _ in index)
-            used = sum(
-                high * s
-                for high, (v, s) in zip(fixed, index, strict=True)
-                if v in self._positions or not isinstance(v, Node)
-            )
-            total = self._extreme(
-                "min", self._extreme("max", total, constant(0.0)), constant(float(size - 1 - used))
-            )
-            offsets.append(nest.convert("fptosi", total, SHORT))
-        return nest.at(address, kind, self._sum("add", offsets)), False
+            offset, most = self._sum("add", tabulated), Register(str(last), SHORT)
+            offset = nest("select", nest("icmp ult", offset, most), offset, most)
+            if offset.is_vector:
+                offset = nest("add", offset, nest.ramp(SHORT, along)) if along else offset
+                # Neighbouring states mostly have neighbouring successors, and a gather is slow.
+                return nest.at(address, kind, offset), along <= 1 and nest.are_consecutive(offset)
+            address = nest.at(address, kind, offset)
+        if along > 1:
+            return nest.at(address, kind, nest.ramp(SHORT, along)), False
+        return address, along == 1
+
+    def _offset(self, node: Node, stride: int) -> Register:
+        if (node, stride) not in self._scaled:
+            values, inputs = self._own.table(node)
+            offsets = np.nan_to_num(values * stride).clip(0, 2**31 - 1).astype(np.int32)
+            self._scaled[node, stride] = self._read(np.asarray(offsets), inputs, SHORT)
+        return self._scaled[node, stride]
 
     def _extreme(self, name: str, value: Register, other: Register) -> Register:
         """NaN gives way to `other`."""
         is_kept = self.nest("fcmp olt" if name == "min" else "fcmp ogt", value, other)
         return self.nest("select", is_kept, value, other)
 
-    def _read(self, array: FloatArray, places: Iterable[Value]) -> Register:
+    def _read(self, array: np.ndarray, places: Iterable[Value], kind: str = REAL) -> Register:
         if not any(array is each for each in self.arrays):
             self.arrays.append(array)
         number = next(k for k, each in enumerate(self.arrays) if each is array)
         base = self.nest.load(POINTER, self.nest.at(self._cell(TABLES, POINTER), INT, number))
         index = list(zip(places, strides_of(array.shape), strict=True))
-        return self.nest.load(REAL, *self._address(base, REAL, index, array.size))
+        return self.nest.load(kind, *self._address(base, kind, index, array.size))
 
     def real(self, value: Value) -> Register:
         register = self._register(value)
@@ -240,39 +293,54 @@ class _Writer:
             return nest.intrinsic(_INTRINSICS[op], *reals)
         return nest((_ARITHMETIC | _COMPARISONS)[op], *reals)
 
-    def _state(self, cell: int, kind: str) -> tuple[Register, bool]:
+    def _state(self, cell: int, kind: str) -> tuple[Register, Adjacent]:
         slots = self._own.slots
         return self._address(self._cell(cell, POINTER), kind, _row_major(slots), points_in(slots))
-
-    def _action(self) -> Register:
-        own, nest = self._own, self.nest
-        parts = [nest("fmul", self.real(p), float(s)) for p, s in _row_major(own.parameters)]
-        return self._sum("fadd", [constant(float(own.first)), *parts])
 
     def _total(self, values: Iterable[Value]) -> Register:
         return self._sum("fadd", [*map(self.real, values)] or [constant(0.0)])
 
-    def _q_value(self, otherwise: float) -> Register:
+    def _q_value(self, pair: Pair, otherwise: float) -> Register:
         own, nest, array = self._own, self.nest, self._cell(ARRAY, POINTER)
-        q = nest("fmul", self._total(term.value for term in own.terms), self._cell(PAID, REAL))
-        for weight, index in own.successors:
+        q = nest("fmul", self._total(term.value for term in pair.terms), self._cell(PAID, REAL))
+        mean = None
+        for weight, index in pair.successors:
             later = nest.load(REAL, *self._address(array, REAL, index, own.array_size))
-            share = nest("fmul", self.real(weight), self._cell(DISCOUNT, REAL))
-            q = nest.intrinsic("fmuladd", share, later, q)
-        return q if own.available == 1 else nest("select", self.flag(own.available), q, otherwise)
+            if mean:
+                mean = nest.intrinsic("fmuladd", self.real(weight), later, mean)
+            else:
+                mean = later if weight == 1 else nest("fmul", self.real(weight), later)
+        q = nest.intrinsic("fmuladd", self._cell(DISCOUNT, REAL), mean, q) if mean else q
+        return q if pair.available == 1 else nest("select", self.flag(pair.available), q, otherwise)
+
+    def _variable(self, initial: float, level: int) -> Register:
+        return self.nest.variable(self.nest.vector(initial) if self._vector else initial, level)
+
+    def _folded(
+        self,
+        combine: Callable[[Register, Register], Register],
+        first: float,
+        new: Register,
+        level: int,
+    ) -> Register:
+        """Combines, lane by lane, the values that `new` takes in one round of that level."""
+        nest, kept, is_vector = self.nest, self._variable(first, level), bool(self._vector)
+        nest.store(combine(new, nest.load(new.kind, kept, is_vector, nest.depth)), kept, nest.depth)
+        return nest.load(new.kind, kept, is_vector, ~level)
 
     def best(self) -> None:
         own, nest, level = self._own, self.nest, self._level
         is_capped = nest("icmp ne", self._cell(IS_CAPPED), 0)
         cap = nest("select", is_capped, nest.load(REAL, *self._state(OTHER, REAL)), math.inf)
-        widened = nest.vector if self._vector else lambda operand: nest._register(operand)
-        kept = [nest.variable(widened(initial), level) for initial in (-math.inf, float(NO_ACTION))]
-        self._loop_over(own.parameters)
-        new = self._extreme("min", self._q_value(-math.inf), cap), self._action()
-        old = [nest.load(REAL, each, bool(self._vector), nest.depth) for each in kept]
-        is_better = nest("fcmp ogt", new[0], old[0])
-        for address, *both in zip(kept, new, old, strict=True):
-            nest.store(nest("select", is_better, *both), address, nest.depth)
+        kept = [self._variable(initial, level) for initial in (-math.inf, float(NO_ACTION))]
+        if not own.unrolled:
+            self._loop_over(own.parameters)
+        for pair in own.unrolled or [own.pair]:
+            new = self._extreme("min", self._q_value(pair, -math.inf), cap), self.real(pair.action)
+            old = [nest.load(REAL, each, bool(self._vector), nest.depth) for each in kept]
+            is_better = nest("fcmp ogt", new[0], old[0])
+            for address, *both in zip(kept, new, old, strict=True):
+                nest.store(nest("select", is_better, *both), address, nest.depth)
 
         value, action = (nest.load(REAL, each, bool(self._vector), ~level) for each in kept)
         if self._vector in own.parameters:
@@ -303,60 +371,57 @@ class _Writer:
         nest.only_if(is_own)
         for node in own.parameters:
             self._positions[node] = self._positions[node]._replace(level=nest.depth)
-        nest.store(self._q_value(math.nan), self._state(VALUES, REAL)[0], nest.depth)
+        nest.store(self._q_value(own.pair, math.nan), self._state(VALUES, REAL)[0], nest.depth)
 
     def mean(self) -> None:
-        nest, (values, _), (counts, _) = (
-            self.nest,
-            self._state(VALUES, REAL),
-            self._state(ACTIONS, SHORT),
-        )
+        nest, pair = self.nest, self._own.pair
+        values, counts = self._state(VALUES, REAL)[0], self._state(ACTIONS, SHORT)[0]
         self._loop_over(self._own.parameters)
-        one = nest.convert("zext", self.flag(self._own.available), SHORT)
-        for name, amount, address in (("fadd", self._q_value(0.0), values), ("add", one, counts)):
+        q, one = self._q_value(pair, 0.0), nest.convert("zext", self.flag(pair.available), SHORT)
+        for name, amount, address in (("fadd", q, values), ("add", one, counts)):
             before = nest.load(amount.kind, address, level=nest.depth)
             nest.store(nest(name, before, amount), address, nest.depth)
 
     def list(self) -> None:
-        nest = self.nest
+        nest, pair = self.nest, self._own.pair
         row = nest.convert("sext", nest.load(SHORT, *self._state(OTHER, SHORT)), INT)
         nest.only_if(nest("icmp sge", row, 0))
         self._loop_over(self._own.parameters)
-        action = nest.convert("fptosi", self._action(), INT)
+        action = nest.convert("fptosi", self.real(pair.action), INT)
         place = nest("add", nest("mul", row, self._cell(ACTION_COUNT)), action)
-        nest.store(
-            self._q_value(math.nan), nest.at(self._cell(VALUES, POINTER), REAL, place), nest.depth
-        )
+        address = nest.at(self._cell(VALUES, POINTER), REAL, place)
+        nest.store(self._q_value(pair, math.nan), address, nest.depth)
 
     def reach(self) -> None:
-        own, nest, (address, _) = self._own, self.nest, self._state(OTHER, BYTE)
-        cells = [nest.at(nest.cells, INT, cell) for cell in (LEAST, GREATEST, CANCELLED)]
-        extremes = [nest.variable(nest.load(REAL, cell, level=0), 0) for cell in cells]
-        status = nest.convert("zext", nest.load(BYTE, address, level=self._level), INT)
-        nest.only_if(nest.convert("trunc", status, FLAG))
-        found = nest.variable(status, level := nest.depth)
+        own, nest, pair, place = self._own, self.nest, self._own.pair, self._state(OTHER, BYTE)
+        status = nest.load(BYTE, *place, self._level)
+        is_due = nest.convert("trunc", status, FLAG)
+        nest.only_if(nest.reduced("or", is_due))
+        level, ever = nest.depth, partial(self._folded, partial(nest, "or"), False)
         self._loop_over(own.parameters)
-        available, here = self.flag(own.available), nest.depth
-        notes = nest("select", self.flag(own.fault), HAS_FAULT, 0)
-        notes = nest("or", notes, nest("select", available, HAS_ACTION, 0))
-        nest.store(nest("or", nest.load(INT, found, level=here), notes), found, here)
-        nest.store(
-            nest.convert("trunc", nest.load(INT, found, level=~level), BYTE), address, ~level
-        )
+        is_taken = nest("and", is_due, self.flag(pair.available))
+        fails = nest("and", is_due, self.flag(pair.fault))
+        for note, holds in ((HAS_ACTION, is_taken), (HAS_FAULT, fails)):
+            has = ever(holds, level)
+            has = has if status.is_vector else nest.reduced("or", has)
+            status = nest("select", has, nest("or", status, Register(str(note), BYTE)), status)
+        nest.store(status, place[0], ~level)
 
-        nest.only_if(available)
-        here, spare = nest.depth, nest.variable(0, 0)
-        reward = self._total(term.value for term in own.terms)
-        cancelled = nest(
-            "fsub", self._total(t.magnitude for t in own.terms), nest.intrinsic("fabs", reward)
-        )
-        amounts = zip(
-            ("min", "max", "max"), (reward, reward, cancelled), extremes, cells, strict=True
-        )
-        for name, amount, kept, cell in amounts:
-            nest.store(self._extreme(name, amount, nest.load(REAL, kept, level=here)), kept, here)
-            nest.store(nest.load(REAL, kept, level=-1), cell, -1)
-        for weight, index in own.successors:
-            mark, _ = self._address(self._cell(ARRAY, POINTER), BYTE, index, own.array_size)
-            mark = nest("select", nest("fcmp ogt", self.real(weight), 0.0), mark, spare)
-            nest.store(Register("1", BYTE), mark, here)
+        reward = self._total(term.value for term in pair.terms)
+        magnitude = self._total(term.magnitude for term in pair.terms)
+        cancelled = nest("fsub", magnitude, nest.intrinsic("fabs", reward))
+        for cell, name, neutral, amount in (
+            (LEAST, "min", math.inf, reward),
+            (GREATEST, "max", -math.inf, reward),
+            (CANCELLED, "max", 0.0, cancelled),
+        ):
+            amount = nest("select", is_taken, amount, neutral)
+            found = self._folded(partial(self._extreme, name), neutral, amount, 0)
+            found = self._extreme(name, nest.reduced(f"f{name}", found), self._cell(cell, REAL))
+            nest.store(found, nest.at(nest.cells, INT, cell), ~0)
+
+        for weight, index in pair.successors:
+            mark = self._address(self._cell(ARRAY, POINTER), BYTE, index, own.array_size)
+            leads = nest("and", is_taken, nest("fcmp ogt", self.real(weight), 0.0))
+            at = max(level, mark[0].level)
+            nest.store_where(ever(leads, at), Register("1", BYTE), *mark, ~at)

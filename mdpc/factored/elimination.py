@@ -12,6 +12,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +31,10 @@ MOST_BRANCHES = 64  # joint outcomes that are summed over for each state and act
 SAMPLES = 1024
 _PATH_COST = 30.0  # to follow one outcome while a table is built
 _TABLE_COST = 1e6
-_PAIR_COST = 0.5
-_BRANCH_COST = 1.5
+_KEPT_COST = 10.0
+_LOOK_UP_COST = 0.6  # of an outcome that is summed over for each state and action
+_WEIGHT_COST = 0.06
+_CODE_COST = 3e6  # to compile a branch
 _DERIVED = 1.3  # how much smaller a computed node must be, to be preferred to its inputs
 
 Group = frozenset[Node]
@@ -65,6 +68,27 @@ class Plan:
         return self.build_cost + sweeps * self.sweep_cost
 
 
+class Loops(NamedTuple):
+    """Those that read a plan's result. The loop over the parameters is the inner one."""
+
+    states: int
+    parameters: Sequence[Node]
+
+    @property
+    def pairs(self) -> int:
+        return self.states * points_in(self.parameters)
+
+    def branch_cost(self, indices: Sequence[Node]) -> float:
+        """An entry that the action has no part in finding is looked up once for each state."""
+        read = ancestors(indices, lambda node: node.op == "draw")
+        look_ups = self.states if {*read}.isdisjoint(self.parameters) else self.pairs
+        return look_ups * _LOOK_UP_COST + self.pairs * _WEIGHT_COST
+
+
+def code_cost(branches: int) -> float:
+    return (branches - 1) * _CODE_COST
+
+
 def contraction_cost(length: float, width: float) -> float:
     """For each element, with rows of that length and that many carried elements side by side."""
     return 0.2 + length * 0.06 + (2 + 0.6 * length) / width
@@ -79,14 +103,13 @@ def bits_of(draws: Iterable[Node]) -> int:
 
 
 def plan(
-    indices: Sequence[Value], weights: Sequence[Node], pairs: int, sweeps: int, fixed: Node | None
+    indices: Sequence[Value], weights: Sequence[Node], loops: Loops, sweeps: int, fixed: Node | None
 ) -> Plan:
     """For the mean of the product of `weights` and an array's entry at `indices`.
 
-    It will be taken `sweeps` times, and read for that many `pairs`. The input `fixed` has one value
-    in each sweep.
+    It will be taken `sweeps` times. The input `fixed` has one value in each sweep.
     """
-    search = _Search(tuple(dict.fromkeys(nodes_among(indices))), tuple(weights), pairs, fixed)
+    search = _Search(tuple(dict.fromkeys(nodes_among(indices))), tuple(weights), loops, fixed)
     best = search.best_plan((), sweeps)
     computed = [draw for draw in search.draws if draw.data.table is None]
     # One at a time, only the draws of a table that is dear to build are worth trying.
@@ -94,7 +117,9 @@ def plan(
     for more in (computed, search.draws, *([draw] for draw in dear)):
         inlined = tuple(n for n in ancestors([*best.inlined, *more]) if n.op == "draw")
         branches = math.prod(draw.data.width for draw in inlined)
-        may_pay = sweeps * pairs * branches * _BRANCH_COST < best.cost(sweeps)
+        may_pay = sweeps * branches * loops.branch_cost([]) + code_cost(branches) < best.cost(
+            sweeps
+        )
         if inlined != best.inlined and branches <= MOST_BRANCHES and may_pay:
             best = min(best, search.best_plan(inlined, sweeps), key=lambda p: p.cost(sweeps))
     return best
@@ -102,9 +127,9 @@ def plan(
 
 class _Search:
     def __init__(
-        self, indices: tuple[Node, ...], weights: tuple[Node, ...], pairs: int, fixed: Node | None
+        self, indices: tuple[Node, ...], weights: tuple[Node, ...], loops: Loops, fixed: Node | None
     ) -> None:
-        self.indices, self.weights, self.pairs, self.fixed = indices, weights, pairs, fixed
+        self.indices, self.weights, self.loops, self.fixed = indices, weights, loops, fixed
         self.nodes = ancestors([*indices, *weights])
         self.draws = [node for node in self.nodes if node.op == "draw"]
         self.combinations = cache(self._combinations)
@@ -265,7 +290,11 @@ class _Planner:
                 largest, widest = rows * paths, stage
             axes = [*(kept for axis in axes if (kept := axis.intersection(stage.later))), outputs]
         branches = math.prod(draw.data.width for draw in self._inlined)
-        sweep += search.pairs * (_PAIR_COST + bool(self._inlined) * branches * _BRANCH_COST)
+        if stages and not search.indices:  # the mean itself is kept whole
+            build += _finite(points_in(final)) * _KEPT_COST
+        if self._inlined:
+            sweep += branches * search.loops.branch_cost(final)
+            build += code_cost(branches)
         weights = tuple(node for node in search.weights if node not in self._weights)
         return Plan(stages, final, self._inlined, weights, build, sweep, entries, stored, widest)
 

@@ -18,7 +18,7 @@ from mdpc.factored.dataflow import (
     is_random,
 )
 from mdpc.factored.draws import outcome
-from mdpc.factored.elimination import Plan, plan
+from mdpc.factored.elimination import Loops, Plan, plan
 from mdpc.factored.schedule import Schedule
 from mdpc.factored.tables import tables_of
 
@@ -70,11 +70,12 @@ class Expectations:
     """Sums are taken term by term, and factors that read no draw are taken out. Each product that
     is left is planned on its own, and later tabulated over the nodes that its mean depends on."""
 
-    def __init__(self, graph: Graph, pairs: int) -> None:
-        self._graph, self._pairs, self._count = graph, pairs, 0
+    def __init__(self, graph: Graph, loops: Loops) -> None:
+        self._graph, self._loops, self._count = graph, loops, 0
         self.plans: dict[Factors, Plan] = {}
         self._means: dict[Factors, Term] = {}
         self.is_planning = True  # until this is cleared, means are planned and stand as 1
+        self.vector: Node | None = None  # the input along which means will be read
         self.roundings = 0
 
     def possible(self, *conditions: Value) -> Value:
@@ -137,7 +138,7 @@ class Expectations:
         """Of a product, in which only conditions can stand twice."""
         key = tuple(in_order(factors))
         if key not in self.plans:
-            self.plans[key] = plan([], key, self._pairs, 1, None)
+            self.plans[key] = plan([], key, self._loops, 1, None)
         if self.is_planning:
             return Term(1.0, 1.0)
         if key not in self._means:
@@ -152,11 +153,14 @@ class Expectations:
         )
         for product in schedule.products:
             source, array = array, np.empty(product.size)
-            fields = product.descriptor(source, array, 0)
-            run = contraction.Routine(int(fields[contraction.FUNCTION]))
-            run(fields.ctypes.data, 0, 0, len(product.outer))
+            contraction.run(product.descriptor(source, array, 0), 0, len(product.outer))
         nodes = sorted(schedule.strides, key=schedule.strides.__getitem__, reverse=True)
-        mean = graph.table(array.reshape([node.size for node in nodes]), nodes)
+        array, lanes = (
+            array.reshape([n.size for n in nodes]),
+            self.vector.reads if self.vector else 0,
+        )
+        axes = sorted(range(len(nodes)), key=lambda axis: bool(nodes[axis].reads & lanes))
+        mean = graph.table(array.transpose(axes), [nodes[axis] for axis in axes])
         largest = math.prod(max(-table.weights[0], table.weights[1]) for table in tables)
         tails = [n for n in ancestors(factors) if n.op == "draw" and n.data.has_tail]
         if tails and largest > _GROWING * max(1.0, float(np.abs(array).max())):

@@ -1,7 +1,7 @@
 """The stages and the loops of one declaration of actions, and the calls that run them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, takewhile
@@ -13,10 +13,18 @@ from mdpc import parallel
 from mdpc.cores import cores
 from mdpc.factored import contraction as c
 from mdpc.factored import decisions as d
-from mdpc.factored.analysis import MOST_CELLS, Planned
-from mdpc.factored.dataflow import Node, Unsupported, ancestors, points_in
-from mdpc.factored.decisions import Decisions, Mode, lanes_for, strides_of
-from mdpc.factored.elimination import Plan
+from mdpc.factored.analysis import MOST_CELLS, PAIR_COST, Planned
+from mdpc.factored.dataflow import (
+    Graph,
+    Node,
+    Unsupported,
+    Value,
+    ancestors,
+    nodes_among,
+    points_in,
+)
+from mdpc.factored.decisions import Decisions, Mode, Pair, lanes_for, strides_of
+from mdpc.factored.elimination import Plan, code_cost
 from mdpc.factored.expectation import branches
 from mdpc.factored.schedule import Schedule, outer_loops, size_of, untouched
 from mdpc.factored.tables import Table, tables_of
@@ -26,6 +34,7 @@ from mdpc.matrices import FloatArray, IndexArray
 _WORTH_A_THREAD = 300_000  # nanoseconds
 _LONG_CALL = 50_000_000
 _FOLLOW_COST = 5.0  # for each state
+_MOST_UNROLLED = 16  # actions
 
 
 class Survey(NamedTuple):
@@ -52,9 +61,9 @@ class Family:
     def __init__(self, whole: Trace, planned: Planned) -> None:
         own, transition, graph = planned.plan, planned.transition, whole.graph
         slots, parameters = whole.slots, transition.parameters
+        tables, pairs = tables_of(own), points_in([*slots, *parameters])
+        planned.expectations.vector = vector = _vector_input(own, tables, slots, parameters)
         terms, fault = planned.rewards_and_fault()
-        tables = tables_of(own)
-        vector = _vector_input(own, tables, slots, parameters)
         outer = outer_loops(tables, slots, parameters, whole.step, vector)
         index = list(zip(transition.following, strides_of(s.size for s in slots), strict=True))
         self._products, size = [], points_in(slots)
@@ -63,22 +72,34 @@ class Family:
             offsets[tables[0].later[-1]] += sum(
                 int(v) * s for v, s in index if not isinstance(v, Node)
             )
-            schedule = Schedule(tables, offsets, outer, whole.step, vector)
+            along = [node for node in own.post_decision if vector and node.reads & vector.reads]
+            last = along[0] if len(along) == 1 else vector
+            schedule = Schedule(tables, offsets, outer, whole.step, last, pairs)
             index = [(graph("sub", node, node.low), s) for node, s in schedule.strides.items()]
             self._products, size = schedule.products, schedule.products[-1].size
         if max([size, *(product.size for product in self._products)]) > MOST_CELLS:
             raise Unsupported("an array between its draws is too large")
         places = branches(graph, own, [value for value, _ in index]) if planned.goes_on else []
-        successors = [
-            (w, [*zip(at, (s for _, s in index), strict=True)]) for w, at in places if w != 0
-        ]
-        roots = [transition.available, fault, *(part for term in terms for part in term)]
-        roots += [value for weight, at in places for value in (weight, *at)]
+        weights: dict[tuple[Value, ...], Value] = {}  # outcomes with one successor share a look-up
+        for weight, at in places:
+            weights[tuple(at)] = graph("add", weights.get(tuple(at), 0.0), weight)
+        strides = [stride for _, stride in index]
+        successors = [(w, [*zip(at, strides, strict=True)]) for at, w in weights.items() if w != 0]
+        shares = zip(parameters, strides_of(each.size for each in parameters), strict=True)
+        action = graph.total(
+            [float(transition.first), *(graph("mul", p, float(s)) for p, s in shares)]
+        )
+        pair = Pair(action, transition.available, fault, terms, successors)
+        self.pair_cost = PAIR_COST * pairs * max(1, len(successors))
+        inner = [each for each in parameters if each not in outer]
+        is_worth_code = planned.sweeps * self.pair_cost > code_cost(
+            points_in(inner) * len(successors)
+        )
+        unrolled = _unrolled(graph, pair, inner) if is_worth_code and vector not in inner else []
         self._decisions = Decisions(
-            whole.step, slots, parameters, transition.first, outer, vector, transition.available,
-            fault, terms, successors, size,
-        )  # fmt: skip
-        for node in ancestors(roots, lambda node: self._decisions.is_tabulated(node)):
+            whole.step, slots, parameters, transition.first, pair, outer, vector, size, unrolled
+        )
+        for node in ancestors(pair.values, self._decisions.is_tabulated):
             if (
                 node.op == "call"
                 and node.data in ("//", "%")
@@ -94,10 +115,9 @@ class Family:
         scaling = len(ancestors(transition.payments))  # each node may round a term once
         widths = sum(draw.data.width + 4 for draw in own.inlined)
         self.roundings = sum(table.roundings for table in tables) + planned.expectations.roundings
-        self.roundings += len(terms) + scaling + len(successors) + widths + 8
+        self.roundings += len(terms) + scaling + len(places) + widths + 8
         repeats = (len(self._blocks) // p.period if p.period else 1 for p in self._products)
         self.stage_cost = sum(p.cost * n for p, n in zip(self._products, repeats, strict=True))
-        self.pair_cost = 0.5 * points_in([*slots, *parameters]) * max(1, len(successors))
 
     def keep(self, share: range, among: int) -> None:
         each = len(self._units) // among
@@ -146,48 +166,46 @@ class Family:
 
     def _drive(self, call: Call, cells: np.ndarray, stages: np.ndarray, blocks: np.ndarray) -> None:
         own = np.zeros(c.AFTER_COUNT + 1, np.int64)
-        routine = c.address_of(self._decisions.routine(call.mode)[0])
+        routine = c.address_of(self._decisions.routine(call.mode)[0].call)
         own[[c.BLOCKS, c.FINAL, c.FINAL_CELLS]] = blocks.ctypes.data, routine, cells.ctypes.data
         field = c.AFTER if call.mode == "reach" else c.BEFORE
         own[field : field + 2] = stages.ctypes.data, len(stages)
-        c.driver().call(own.ctypes.data, 0, 0, len(blocks))
+        c.driver()(own.ctypes.data, 0, 0, len(blocks))
 
     def backwards(self, call: Call, is_first: bool, action_count: int) -> None:
         whole = (product for product in self._products if not product.period)
         for product, fields in zip(whole, self._descriptors(call, 0, False), strict=True):
-            run = partial(c.Routine(int(fields[c.FUNCTION])), fields.ctypes.data, 0)
-            _run_each(
-                [partial(run, *span) for span in _spans(len(product.outer), product.cost)],
-                product.cost,
-            )
+            spans = _spans(len(product.outer), product.cost)
+            _run_each([partial(c.run, fields, *span) for span in spans], product.cost)
         following = _FOLLOW_COST * len(call.source)
         cost = self.stage_cost + (following if call.mode == "follow" else self.pair_cost)
-        jobs, each = [], len(self._blocks) // len(self._units)
-        for part, (first, last) in enumerate(_spans(len(self._own_units), cost)):
-            first, last = self._own_units.start + first, self._own_units.start + last
-            cells = self._cells(call, part)
-            cells[[d.IS_FIRST, d.ACTION_COUNT]] = is_first, action_count
-            stages, blocks = (
-                self._descriptors(call, part, True),
-                self._blocks[first * each : last * each],
-            )
-            jobs.append(partial(self._drive, call, cells, stages, blocks))
-        _run_each(jobs, cost)
+        given = {d.IS_FIRST: is_first, d.ACTION_COUNT: action_count}
+        self._run_blocks(call, given, _spans(len(self._own_units), cost), cost)
 
     def forwards(self, call: Call, survey: Survey) -> Survey:
-        cells, whole = self._cells(call, 0), self._descriptors(call, 0, False)
-        cells.view(float)[d.LEAST : d.CANCELLED + 1] = survey
-        stages = self._descriptors(call, 0, True)
+        # Threads may set the same flags, but a stage that is run in blocks also reads them.
+        cost, units = self.stage_cost + self.pair_cost, len(self._own_units)
+        spans = [(0, units)] if any(p.period for p in self._products) else _spans(units, cost)
+        own = range(d.LEAST, d.CANCELLED + 1)
+        given = dict(zip(own, np.array(survey).view(np.int64), strict=True))
+        found = np.array(self._run_blocks(call, given, spans, cost)).view(float)[:, own]
+        for fields in self._descriptors(call, 0, False):
+            _run_each([partial(c.run, fields, 0, int(fields[c.OUTER_COUNT]))], self.stage_cost)
+        return Survey(float(found[:, 0].min()), *found[:, 1:].max(0).tolist())
 
-        def run() -> None:
-            self._drive(call, cells, stages, self._blocks)
-            for fields in whole:
-                c.Routine(int(fields[c.FUNCTION]))(
-                    fields.ctypes.data, 0, 0, int(fields[c.OUTER_COUNT])
-                )
-
-        _run_each([run], self.stage_cost + self.pair_cost)
-        return Survey(*cells.view(float)[d.LEAST : d.CANCELLED + 1].tolist())
+    def _run_blocks(
+        self, call: Call, given: dict[int, int], spans: Iterable[tuple[int, int]], cost: float
+    ) -> list[np.ndarray]:
+        """Each span of units has a thread and cells of its own. Gives those cells."""
+        jobs, found, each = [], [], len(self._blocks) // len(self._units)
+        for part, span in enumerate(spans):
+            first, last = (each * (self._own_units.start + end) for end in span)
+            found.append(cells := self._cells(call, part))
+            cells[list(given)] = list(given.values())
+            stages = self._descriptors(call, part, True)
+            jobs.append(partial(self._drive, call, cells, stages, self._blocks[first:last]))
+        _run_each(jobs, cost)
+        return found
 
 
 def _spans(count: int, cost: float) -> Iterator[tuple[int, int]]:
@@ -201,6 +219,16 @@ def _run_each(jobs: list, cost: float) -> None:
         jobs[0]()
     else:
         parallel.each(jobs, cost >= _LONG_CALL)
+
+
+def _unrolled(graph: Graph, pair: Pair, parameters: list[Node]) -> list[Pair]:
+    """A pair for each of a few actions. Once the action is a constant, most of the computation of
+    its successors folds away."""
+    computed = (node for node in nodes_among(pair.places) if node.op != "input")
+    if points_in(parameters) > _MOST_UNROLLED or not {*ancestors(computed)} & {*parameters}:
+        return []
+    rounds = np.ndindex(*(each.size for each in parameters))
+    return [pair.given(graph, dict(zip(parameters, map(float, at), strict=True))) for at in rounds]
 
 
 def _offsets(nodes: tuple[Node, ...], values: FloatArray, index: d.Index) -> np.ndarray:

@@ -25,6 +25,8 @@ def constant(value: float) -> Register:
 
 
 Operand = Register | float
+# Whether the lanes lie side by side from an address. A vector of addresses may be tested for that.
+Adjacent = bool | Register
 
 
 class Nest:
@@ -157,15 +159,32 @@ class Nest:
             return self.emit(REAL, self.call(name, REAL, *registers), level, False)
         result = Register("poison", REAL, level, True)
         for lane in range(self.lanes):
-            texts = (f"extractelement {self.typed(each)}, i32 {lane}" for each in registers)
-            one = self.function(name, *(self.emit(REAL, text, level, False) for text in texts))
+            one = self.function(name, *(self.lane(each, lane) for each in registers))
             text = f"insertelement {self.typed(result)}, {self.typed(one)}, i32 {lane}"
             result = self.emit(REAL, text, level, True)
         return result
 
     def reduced(self, name: str, value: Register) -> Register:
-        text = self.call(f"llvm.vector.reduce.{name}.v{self.lanes}f64", REAL, value)
-        return self.emit(REAL, text.replace("call", "call nnan", 1), value.level, False)
+        """Of all lanes, none of which is NaN."""
+        if not value.is_vector:
+            return value
+        suffix = f"v{self.lanes}{_SUFFIXES[value.kind]}"
+        text = self.call(f"llvm.vector.reduce.{name}.{suffix}", value.kind, value)
+        text = text.replace("call", "call nnan", value.kind == REAL)
+        return self.emit(value.kind, text, value.level, False)
+
+    def lane(self, value: Register, lane: int) -> Register:
+        text = f"extractelement {self.typed(value)}, i32 {lane}"
+        return self.emit(value.kind, text, value.level, False)
+
+    def truncated(self, value: Register) -> Register:
+        """A real as a 32-bit integer, which is arbitrary if it does not fit."""
+        text = f"freeze {self.typed(self.convert('fptosi', value, SHORT))}"
+        return self.emit(SHORT, text, value.level, value.is_vector)
+
+    def are_consecutive(self, offsets: Register) -> Register:
+        wanted = self("add", self.lane(offsets, 0), self.ramp(offsets.kind))
+        return self.reduced("and", self("icmp eq", offsets, wanted))
 
     def at(self, pointer: Register, kind: str, offset: Operand) -> Register:
         """A vector of offsets gives a vector of addresses."""
@@ -174,25 +193,63 @@ class Nest:
         return self.emit(POINTER, text, self.level_of(pointer, offset), offset.is_vector)
 
     def load(
-        self, kind: str, address: Register, is_vector: bool = False, level: int | None = None
+        self, kind: str, address: Register, adjacent: Adjacent = False, level: int | None = None
     ) -> Register:
         """Memory that the function also writes is read at a given `level`."""
-        is_vector, pure = is_vector or address.is_vector, level is None
-        type = self.type(kind, is_vector)
-        text = f"load {type}, {self.typed(address)}, align 1"
-        if address.is_vector:
+        is_vector, pure = bool(adjacent) or address.is_vector, level is None
+        type, level = self.type(kind, is_vector), address.level if level is None else level
+
+        def text(at: Register) -> str:
+            if not at.is_vector:
+                return f"load {type}, {self.typed(at)}, align 1"
             name = f"llvm.masked.gather.v{self.lanes}{_SUFFIXES[kind]}.v{self.lanes}p0"
             unused = Register("poison", kind, 0, True)
-            text = self.call(name, type, address, Register("4", SHORT), self._all_lanes, unused)
-        return self.emit(kind, text, address.level if level is None else level, is_vector, pure)
+            return self.call(name, type, at, _UNALIGNED, self._all_lanes, unused)
+
+        if isinstance(adjacent, bool):
+            return self.emit(kind, text(address), level, is_vector, pure)
+        ways = self._either(adjacent, text(self.lane(address, 0)), text(address), level, True)
+        sources = ", ".join(f"[%{way}.value, %{way}]" for way in ways)
+        return self.emit(kind, f"phi {type} {sources}", level, True)
 
     def store(self, value: Operand, address: Register, level: int) -> None:
         value = self._register(value)
-        text = f"store {self.typed(value)}, {self.typed(address)}, align 1"
         if address.is_vector:
-            name = f"llvm.masked.scatter.v{self.lanes}{_SUFFIXES[value.kind]}.v{self.lanes}p0"
-            text = self.call(name, "void", value, address, Register("4", SHORT), self._all_lanes)
-        self.write(text, level)
+            self.store_where(self._all_lanes, value, address, False, level)
+        else:
+            self.write(f"store {self.typed(value)}, {self.typed(address)}, align 1", level)
+
+    def store_where(
+        self, mask: Register, value: Register, address: Register, adjacent: Adjacent, level: int
+    ) -> None:
+        """Where all lanes have one address, `value` is no vector, and any lane may store it."""
+        if not (adjacent or address.is_vector):
+            place = self("select", self.reduced("or", mask), address, self.variable(value, 0))
+            self.store(value, place, level)
+            return
+        mask, value = self.vector(mask), self.vector(value)
+
+        def text(at: Register) -> str:
+            way, pointers = ("scatter", f"v{self.lanes}p0") if at.is_vector else ("store", "p0")
+            name = f"llvm.masked.{way}.v{self.lanes}{_SUFFIXES[value.kind]}.{pointers}"
+            return self.call(name, "void", value, at, _UNALIGNED, mask)
+
+        if isinstance(adjacent, bool):
+            self.write(text(address), level)
+        else:
+            self._either(adjacent, text(self.lane(address, 0)), text(address), level, False)
+
+    def _either(
+        self, condition: Register, then: str, otherwise: str, level: int, have_values: bool
+    ) -> tuple[str, str]:
+        """Runs one of two instructions, and gives the labels of their blocks."""
+        self._names += 1
+        yes, no, end = (f"{way}{self._names}" for way in ("then", "else", "end"))
+        self.write(f"br i1 {condition.text}, label %{yes}, label %{no}", level)
+        for way, text in ((yes, then), (no, otherwise)):
+            self.write(f"{way}:\n{f'%{way}.value = ' * have_values}{text}\nbr label %{end}", level)
+        self.write(f"{end}:", level)
+        return yes, no
 
     @property
     def _all_lanes(self) -> Register:
@@ -206,4 +263,5 @@ class Nest:
         return address
 
 
-_SUFFIXES = {REAL: "f64", SHORT: "i32"}
+_SUFFIXES = {REAL: "f64", SHORT: SHORT, BYTE: BYTE, FLAG: FLAG}
+_UNALIGNED = Register("1", SHORT)

@@ -23,6 +23,7 @@ _WIDE = 64  # carried elements that keep the vector units busy
 _WIDEST = 256
 _FEWEST_BLOCKS = 32
 _COPY_COST = 0.7  # nanoseconds for each element
+_GATHER_COST = 0.4
 
 Offsets = dict[Axis, Int64Array]  # where each combination of each axis lies in an array
 
@@ -113,7 +114,8 @@ def outer_loops(
 class Schedule:
     """The products that take an array with the `offsets` to one over the post-decision state.
 
-    That one has the `strides`, with `last` as its last axis if possible.
+    That one has the `strides`. Its last axis is `last` if that is cheap, or if it is worth a copy
+    to spare the gathers of so many `look_ups`.
     """
 
     def __init__(
@@ -123,6 +125,7 @@ class Schedule:
         outer: Sequence[Node] = (),
         step: Node | None = None,
         last: Node | None = None,
+        look_ups: int = 0,
     ) -> None:
         self._tables, self._outer, self._step, self._last = tables, outer, step, last
         self._offsets = offsets
@@ -133,6 +136,9 @@ class Schedule:
             run = self._run(table)
             rest = [axis for axis in self._ordered(table.earlier, k + 1) if axis not in run]
             self._add(table, rest + run, run, is_copy=False)
+        if last and self._should_end_with_copy(last, look_ups):
+            final = tables[-1].earlier
+            self._add(_identity(final), self._ordered(final, len(tables)), [], is_copy=True)
         self.strides = {
             axis.nodes[0]: int(own[1] - own[0])
             for axis, own in self._offsets.items()
@@ -177,6 +183,11 @@ class Schedule:
         now, then = (contraction_cost(length, min(size_of(a), _WIDE)) for a in (run, carried))
         return before * _COPY_COST < after * (now - then)
 
+    def _should_end_with_copy(self, last: Node, look_ups: int) -> bool:
+        size = size_of(a for a in self._tables[-1].earlier if self._step not in a.nodes)
+        is_apart = any(last in a.nodes and np.ptp(own[:2]) > 1 for a, own in self._offsets.items())
+        return is_apart and size * _COPY_COST < look_ups * _GATHER_COST
+
     def _add(self, table: Table, order: list[Axis], run: list[Axis], is_copy: bool) -> None:
         source, target, size = self._offsets, {}, 1
         for axis in reversed(order):
@@ -196,6 +207,8 @@ class Schedule:
 
         # Rows that read the same part of the source are neighbours in the loops.
         loops = sorted((a for a in order if a not in run), key=lambda a: a in table.rows)
+        if is_copy:  # so that each line of the cache is used up at once, in both arrays
+            loops.sort(key=lambda a: -min(np.ptp(source[a][:2]), np.ptp(target[a][:2])))
         total, inner = size_of(loops), list[Axis]()
         while loops and (
             not inner or size_of([*inner, loops[-1]]) <= max(total // 16, 64, total**0.5)

@@ -11,7 +11,7 @@ from mdpc import parallel
 from mdpc.factored import decisions as d
 from mdpc.factored.analysis import CELL_COST, Analysis
 from mdpc.factored.dataflow import Value, points_in
-from mdpc.factored.decisions import Decisions
+from mdpc.factored.decisions import Decisions, Pair
 from mdpc.factored.family import Call, Family, Survey
 from mdpc.matrices import BoolArray, FloatArray, IndexArray
 
@@ -122,7 +122,7 @@ class Transitions:
         with self._lock:
             possible = whole.graph("and", own.available, planned.expectations.possible(condition))
             inputs = whole.step, whole.slots, own.parameters, own.first
-            decisions = Decisions(*inputs, [], None, 0.0, possible, [], [], 1)
+            decisions = Decisions(*inputs, Pair(fault=possible))
             routine, tables = decisions.routine("reach")
         for step, among in acting:
             status, cells = np.zeros(self.cells, np.uint8), np.zeros(d.CELLS, np.int64)

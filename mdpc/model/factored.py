@@ -6,7 +6,7 @@ the states are numbered by layer and then by cell.
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial, reduce
@@ -80,31 +80,33 @@ class Factored:
         self._latest_pairs: tuple[int, Pairs] | None = None
 
     def _search(self, max_states: int | None) -> None:
-        seen, front, found = np.zeros(self.operator.cells, bool), self._starts, 0
-        reached = np.zeros_like(seen)
-        reached[front] = True
+        (seen, front), found = np.zeros((2, self.operator.cells), bool), 0
+        front[self._starts] = True
         for step in count():
-            self._layers.append(front[~seen[front]] if self._varies else front)
+            layer = np.flatnonzero(front > seen).astype(np.int32) if step else self._starts
+            self._layers.append(layer)
             if self._varies:
-                self._present.append(np.packbits(reached))
-            seen |= reached
-            found += len(self._layers[-1])
+                self._present.append(np.packbits(front))
+            seen |= front
+            found += len(layer)
             progress.report("Exploring states", found)
             if max_states is not None and found > max_states:
                 raise too_large(self._spec, f"for the limit of {max_states:,} states", found, 0)
-            is_terminal, _ = self._ends(front, step, partial(self._way, step))
-            self.has_terminals |= bool(is_terminal.any())
-            if step == self._horizon or not (len(front) or self._varies):
+            if self._spec.terminals or step == self._horizon:
+                here = self._layer(step)
+                is_terminal, _ = self._ends(here, step, partial(self._way, step))
+                self.has_terminals |= bool(is_terminal.any())
+                front[here[is_terminal]] = False
+            if step == self._horizon or not (len(layer) or self._varies):
                 return
-            reached = self._expand(front[~is_terminal], step, partial(self._way, step))
-            front = np.flatnonzero(reached if self._varies else reached > seen).astype(np.int32)
+            reached = self._expand(front, step, partial(self._way, step))
+            front = reached if self._varies else reached > seen
 
-    def _expand(self, cells: IndexArray, step: int, way: Callable[[Int64Array], str]) -> BoolArray:
-        """The cells that these lead to."""
-        status = np.zeros(self.operator.cells, np.uint8)
-        status[cells] = EXPAND
+    def _expand(self, front: BoolArray, step: int, way: Callable[[Int64Array], str]) -> BoolArray:
+        """The cells that those of the front lead to."""
+        status = front * np.uint8(EXPAND)
         reached, self.survey = self.operator.reach(status, step * self._varies, self.survey)
-        for state in self._packed(cells[status[cells] != EXPAND | HAS_ACTION][:1]):
+        for state in self._packed(np.flatnonzero(front & (status != EXPAND | HAS_ACTION))[:1]):
             self._raise_fault(state, step, partial(way, state))
         return reached
 
@@ -148,7 +150,10 @@ class Factored:
     def _layer(self, step: int) -> IndexArray:
         if not self._varies:
             return self._layers[step]
-        return np.flatnonzero(np.unpackbits(self._present[step])).astype(np.int32)
+        return np.flatnonzero(self._present_cells(step)).astype(np.int32)
+
+    def _present_cells(self, step: int) -> BoolArray:
+        return np.unpackbits(self._present[step], count=self.operator.cells).view(bool)
 
     def _way(self, step: int, goal: Int64Array) -> str:
         """From the goal backwards, each move is the likeliest one from the layer before."""
@@ -223,7 +228,7 @@ class Factored:
 
     def present(self, step: int) -> BoolArray:
         if self._varies:
-            return np.unpackbits(self._present[step]).view(bool)[self.cells]
+            return self._present_cells(step)[self.cells]
         flags = np.zeros(len(self.cells), bool)
         flags[: self.extent(step) if self._is_cut else None] = True
         return flags
@@ -248,6 +253,11 @@ class Factored:
         """The states that take an action at that step."""
         here = self.present(step)
         return here > self.terminals(step)[0] if self.has_terminals else here
+
+    def acting_by_cell(self, step: int) -> BoolArray:
+        if self._varies and not self.has_terminals:
+            return self._present_cells(step)
+        return self.by_cell(self.acting(step))
 
     def final_values(self) -> FloatArray:
         return self._among_present(self._horizon or 0)[1]
@@ -346,12 +356,17 @@ class Factored:
         other._spec = spec.model_copy(update={"objective": objective})
         other._native, other.minimise = NativeModel(other._spec), False
         other.operator, other.survey = Transitions(Analysis(other._native)), Survey()
-        for step, cells in self._acting_cells():
-            other._expand(cells, step, partial(self._way_to, step=step))
+        for step in self._distinct_steps:
+            way = partial(self._way_to, step=step)
+            other._expand(self.acting_by_cell(step), step, way)
         return other
 
+    @property
+    def _distinct_steps(self) -> Iterable[int]:
+        return range(self._horizon or 0) if self._varies else [self._last_step]
+
     def _acting_cells(self) -> Iterator[tuple[int, IndexArray]]:
-        for step in range(self._horizon or 0) if self._varies else [self._last_step]:
+        for step in self._distinct_steps:
             yield step * self._varies, self.cells[self.acting(step)]
 
     def reached_by_step(self) -> Iterator[BoolArray]:
@@ -359,7 +374,7 @@ class Factored:
         here = np.arange(len(self.cells)) < len(self.start)
         for step in count():
             yield here
-            acting = self.cells[here & self.acting(step)]
+            acting = self.by_cell(here & self.acting(step))
             here = self._expand(acting, step, partial(self._way_to, step=step))[self.cells]
 
     def lints(self) -> Iterator[Diagnostic]:

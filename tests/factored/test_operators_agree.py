@@ -23,7 +23,7 @@ def as_if_large(monkeypatch, seed):
         monkeypatch.setattr(decisions, "TABULATED", 4)
     if seed % 3:
         monkeypatch.setattr(elimination, "_TABLE_COST", 0)
-        monkeypatch.setattr(elimination, "_BRANCH_COST", 1e3 if seed % 3 == 1 else 1.5)
+        monkeypatch.setattr(elimination, "_CODE_COST", 1e9 if seed % 3 == 1 else 0)
     if seed % 5 < 3:
         monkeypatch.setattr(schedule, "_CACHED", 8)
         monkeypatch.setattr(schedule, "_WIDE", 2)

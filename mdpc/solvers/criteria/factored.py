@@ -1,6 +1,8 @@
 """Each criterion on the factored operator. None needs the graph of the model, so the average must
-have one gain, and the total must end under every policy. Otherwise they raise `GaveUp`."""
+have one gain, and the total must end under every policy or cost something at every step.
+Otherwise they raise `GaveUp`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -71,13 +73,18 @@ def _stationary(
     if is_average and model.may_end:
         raise GaveUp("its episodes may end, and so its gain may differ from state to state")
     tolerance, starts = _tolerance(problem, settings, values), model.cells[: len(model.start)]
-    # How often a residual is collected. A gain counts it once, and is within it of the optimum.
+    least_cost, known_steps = _least_cost(problem, objective), np.inf
     if is_average:
-        steps = 0.5
+        known_steps = 0.5  # a gain counts a residual once, and is within it of the optimum
     elif problem.discount < 1:
-        steps = 1 / problem.discount_rate
-    else:
-        steps = _expected_steps(problem, patience)
+        known_steps = 1 / problem.discount_rate
+    elif not least_cost:
+        known_steps = _expected_steps(problem, patience)
+
+    def steps(change: Change) -> float:
+        """How often a residual is collected. One of at most half the least cost leaves each step
+        to use up the other half of the values' span."""
+        return max(1.0, 4 * change.magnitude / least_cost) if least_cost else known_steps
 
     def estimates(relative: FloatArray, change: Change) -> FloatArray:
         if is_average:
@@ -87,7 +94,8 @@ def _stationary(
     def window(relative: FloatArray, change: Change) -> float:
         """What an action that counts as tied may lose at each step."""
         scale = tolerance.scale(estimates(relative[starts], change))
-        return tolerance_share(problem) * tolerance.absolute * scale / 4 / steps
+        allowed = tolerance_share(problem) * tolerance.absolute * scale / steps(change)
+        return min(allowed, least_cost or np.inf) / 4
 
     operator = FactoredOperator(problem, lambda *at: window(*at) / 2, patience)
     if guess is not None and np.isfinite(guess).all():
@@ -108,7 +116,14 @@ def _stationary(
     if is_average:
         error = certificate.gain_error(change.low, change.high, rounding, conceded)
     else:
-        error = certificate.uniform_error(residual, steps) + NOISE * max_norm(found)
+        error = certificate.uniform_error(residual, steps(change))
+        if least_cost and not residual <= least_cost / 2:
+            error = certificate.uniform_error(residual, _expected_steps(problem, patience))
+        elif least_cost and error > tolerance.absolute * tolerance.scale(found):
+            with suppress(GaveUp):  # a small least cost overstates the steps
+                counted = _expected_steps(problem, patience)
+                error = min(error, certificate.uniform_error(residual, counted))
+        error += NOISE * max_norm(found)
     actions[~operator.acting] = -1
     del operator
     bias = (
@@ -132,10 +147,22 @@ def _stationary(
     )
 
 
+def _least_cost(problem: FactoredProblem, objective: Objective) -> float:
+    """Of a step under the total criterion, if each has one and no endless episode is a good one."""
+    model = problem.model
+    endless = problem.sign * (objective.endless or 0.0)
+    if problem.discount < 1 or not model.may_end or problem.amounts or endless > 0:
+        return 0.0
+    cost = -model.survey.greatest
+    return (
+        max(0.0, cost - problem.rounding_error(abs(model.survey.least))) if cost < np.inf else 0.0
+    )
+
+
 def _expected_steps(problem: FactoredProblem, patience: float, stop: int | None = None) -> float:
     """A bound on the expected steps until the episode ends or reaches the cell `stop`, from the
     greatest probability that it is still going on after each number of steps."""
-    acting = problem.acting(0)
+    acting = problem.model.acting_by_cell(0)
     if stop is not None:
         acting[stop] = False
     going_on, spare = acting.astype(float), np.zeros(len(acting))
@@ -241,7 +268,7 @@ def _backward_induction(
         for step in reversed(range(steps)):
             progress.report("Backward induction", horizon - step, horizon)
             if acting is None or model.varies:
-                acting = problem.acting(step)
+                acting = model.acting_by_cell(step)
             problem.apply(later, backed_up, actions, step)
             change = change_of(later, backed_up, acting)
             rounding = problem.rounding_error(change.magnitude if change.high < np.inf else np.inf)

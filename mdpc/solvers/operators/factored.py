@@ -48,7 +48,7 @@ class FactoredModel(Protocol):
 
     def by_cell(self, by_state: np.ndarray, elsewhere: float = 0) -> np.ndarray: ...
 
-    def acting(self, step: int) -> BoolArray: ...
+    def acting_by_cell(self, step: int) -> BoolArray: ...
 
     def terminals(self, step: int) -> tuple[BoolArray, FloatArray]: ...
 
@@ -91,9 +91,6 @@ class FactoredProblem:
     @property
     def sign(self) -> float:
         return -1.0 if self.model.minimise and not self.amounts else 1.0
-
-    def acting(self, step: int) -> BoolArray:
-        return self.model.by_cell(self.model.acting(step))
 
     def initial_values(self, step: int = 0) -> FloatArray:
         model = self.model
@@ -220,7 +217,7 @@ class FactoredOperator:
     ) -> None:
         """It gives up after the work of `patience` backups."""
         self._problem, self._tolerance_for, self._patience = problem, tolerance, patience
-        self.is_relative, self.acting = not problem.model.may_end, problem.acting(0)
+        self.is_relative, self.acting = not problem.model.may_end, problem.model.acting_by_cell(0)
         self._share = _DAMPING if self.is_relative and problem.discount == 1 else 1.0
         self.backed_up, self.actions = (
             np.zeros(len(self.acting)),
