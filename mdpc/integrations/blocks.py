@@ -24,6 +24,7 @@ from mdpc.drawing.pictures import Picture
 from mdpc.drawing.policy_overlay import EvaluatedPolicy
 from mdpc.files import read_source
 from mdpc.integrations.html import Table
+from mdpc.learning.training import compare_variants, variants_of
 from mdpc.model import Model
 
 _MOST_CHECKED = 1_000_000  # states; a larger model is explored only if its values are shown
@@ -161,7 +162,8 @@ def _render(block: Block, options: Options) -> RenderedBlock:
         pictures.append(mdpc.plot(solution, **options.model_dump(include=settings)))
     if "curves" in show or options.learn:
         given: dict[str, Any] = {name: v if v[1:] else v[0] for name, v in options.learn.items()}
-        comparison = mdpc.compare(model, **{"checkpoints": _CHECKPOINTS} | given)
+        variants = variants_of(**{"checkpoints": _CHECKPOINTS} | given)
+        comparison = compare_variants(model, variants, score=True)
         pictures.append(mdpc.plot_learning(comparison, options.theme))
         warnings += comparison.warnings
     report = solution.report(options.where) if solution and "table" in show else None

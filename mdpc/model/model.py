@@ -13,7 +13,7 @@ import mdpc
 from mdpc import ir
 from mdpc.codegen import NativeModel
 from mdpc.codegen.layout import Layout
-from mdpc.diagnostics import Diagnostic, TooLarge, error
+from mdpc.diagnostics import Diagnostic, TooLarge, counted, error
 from mdpc.ir.passes.amounts import paying
 from mdpc.language import Program
 from mdpc.matrices import FloatArray, IndexArray, Int64Array, Matrices, Pairs
@@ -60,7 +60,9 @@ class Model:
         self._latest_weights: tuple[ir.Policy, Matrices, FloatArray] | None = None
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.layout.sizes)} variables, {len(self.actions)} actions"
+        sizes = (
+            f"{counted(len(self.layout.sizes), 'variable')}, {counted(len(self.actions), 'action')}"
+        )
         return f"<Model {self.name}: {self.objective.kind}, {sizes}>"
 
     def _repr_mimebundle_(self, **_: Any) -> Any:
