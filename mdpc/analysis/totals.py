@@ -13,9 +13,8 @@ from mdpc.matrices import BoolArray, FloatArray, Matrices
 from mdpc.model import Model
 from mdpc.solvers import HorizonResult, NoValue, Settings, SolveResult
 from mdpc.solvers.chains import Chain, chain_of
-from mdpc.solvers.linear.occupation import DiscountedVisits, discounted_visits
+from mdpc.solvers.linear.occupation import FEW_STATES, DiscountedVisits, discounted_visits
 from mdpc.solvers.problem import NOISE, Problem, signed
-from mdpc.solvers.tolerance import is_large
 
 Weights = Callable[[int], FloatArray]  # a policy: the probability of each row, given the step
 
@@ -114,12 +113,12 @@ class PolicyValues:
 
     @cached_property
     def visits(self) -> DiscountedVisits | None:
-        """Only in a large model whose every step discounts or may end, if they are found soon."""
+        """Only with many states, if every step discounts or may end, and they are found soon."""
         objective = self._objective
         if objective.kind not in ("discounted", "total") or self._settings.method != "auto":
             return None
         whole = Problem.of(replace(self._model.matrices(), minimise=False), objective.discount)
-        if not (is_large(whole) and (whole.discount_rate or whole.ends.all())):
+        if not (whole.n_states > FEW_STATES and (whole.discount_rate or whole.ends.all())):
             return None
         chain, _, _, weights = self.chain
         work = _PASSES * whole.size * whole.n_states / max(whole.n_rows, whole.n_states)

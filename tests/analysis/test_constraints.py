@@ -185,7 +185,7 @@ action serve(fast: bool) {
 
 @pytest.mark.parametrize("most", [0.02, 0.5])
 def test_a_search_in_the_envelope_ends_at_the_linear_programs_optimum(most, monkeypatch):
-    monkeypatch.setattr("mdpc.solvers.tolerance._SMALL_PROBLEM", 0)
+    monkeypatch.setattr("mdpc.analysis.totals.FEW_STATES", 0)
     found, search = [], Pricing._in_envelope
     monkeypatch.setattr(Pricing, "_in_envelope", lambda *a: found.append(search(*a)) or found[-1])
     model = mdpc.loads(QUEUES, subject_to=f"effort <= {most}")

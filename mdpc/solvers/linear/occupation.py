@@ -13,7 +13,7 @@ from mdpc.matrices import FloatArray, Matrices
 from mdpc.parallel import run
 from mdpc.solvers.problem import NOISE, ROUNDOFF, Problem, max_norm, select, under_policy
 
-_FACTORED = 2000  # states; with more, iterative methods come first, since factors may fill in
+FEW_STATES = 2000  # with more, iterative methods come first, since factors may fill in
 _KRYLOV_STEPS = _PASSES = 5000
 _SWEEPS = 16  # between two measurements of the residual, each of which costs several
 _SCAN_COST = 1 / 8  # of passing over a state with nothing to push, in entries
@@ -45,7 +45,7 @@ def occupation(chain: Matrices, discount: float) -> Occupation:
     visits, rates = np.zeros((2, n))
     if len(states := np.flatnonzero(~recurrent)):
         problem, pushed = Problem.of(chain, discount), None
-        if n > _FACTORED:
+        if n > FEW_STATES:
             transient = select(problem, np.flatnonzero(~recurrent[acting]))
             pushed = _by_pushing(transient, chain.start, _PASSES * problem.size)
         if pushed:
@@ -183,7 +183,7 @@ def _stationary(balance: Any, heads: np.ndarray) -> FloatArray:
 def _by_krylov(matrix: Any, constant: FloatArray) -> FloatArray | None:
     from scipy.sparse.linalg import bicgstab
 
-    if (n := len(constant)) <= _FACTORED:
+    if (n := len(constant)) <= FEW_STATES:
         return None
     # A guess without structure keeps the method from breaking down at a sparse start.
     guess, residual = np.random.default_rng(0).uniform(0.5, 1.5, n) / n, 1e-10 / np.sqrt(n)
