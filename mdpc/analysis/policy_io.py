@@ -212,7 +212,7 @@ def _numbers(cells: Cells, column: Coded, domain: ir.Interval | None = None) -> 
     for code, cell in enumerate(column.values):
         numbers[code] = cell if type(cell) in (int, float) or cell in ("inf", "-inf") else np.nan
         if not (domain.holds(numbers[code]) if domain else numbers[code] == numbers[code]):
-            what = "in its variable's domain" if domain else "a number"
+            what = "a number" if np.isnan(numbers[code]) else "in its variable's domain"
             raise cells.fault(int(np.argmax(column.codes == code)), f"{shown(cell)} is not {what}")
     return numbers[column.codes]
 

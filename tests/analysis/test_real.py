@@ -55,7 +55,8 @@ def test_the_result_claims_no_proof(regulator):
     answer = json.loads(regulator.to_json(summary=True))
     assert answer["error_bound"] is None
     assert answer["grid"]["x"] == regulator.grid["x"].tolist()
-    assert re.search(r"start value +12\.(1|06) \(approximate\)", repr(regulator))
+    printed = re.search(r"start value +(12\.\d{2,3}) \(approximate\)", repr(regulator))[1]
+    assert abs(float(printed) - 6.25 * P) <= regulator.error_estimate
 
 
 def test_the_policy_acts_between_the_points_of_both_grids(regulator):

@@ -105,8 +105,9 @@ def grid_facts(level: Level) -> dict[str, Any]:
     sizes = [f"{counted(len(own), 'point')} for {name}" for name, own in axes.items()]
     sizes += [f"{grid.nodes:,} nodes for each real draw"] * level.has_draws
     how = "what the policy earns in simulation" if level.estimate.is_simulated else "approximate"
+    value = approximate(level.estimate.value, estimate / 20)  # rounded by under half the estimate
     return {
-        "start value": f"{approximate(level.estimate.value, estimate)} ({how})",
+        "start value": f"{value} ({how})",
         "error estimate": f"{bound(estimate)} (not a proof)",
         "grid": ", ".join(sizes) or "none",
     }
