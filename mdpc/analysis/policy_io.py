@@ -213,7 +213,8 @@ def _numbers(cells: Cells, column: Coded, domain: ir.Interval | None = None) -> 
         numbers[code] = cell if type(cell) in (int, float) or cell in ("inf", "-inf") else np.nan
         if not (domain.holds(numbers[code]) if domain else numbers[code] == numbers[code]):
             what = "a number" if np.isnan(numbers[code]) else "in its variable's domain"
-            raise cells.fault(int(np.argmax(column.codes == code)), f"{shown(cell)} is not {what}")
+            message = "the text " * isinstance(cell, str) + f"{shown(cell)} is not {what}"
+            raise cells.fault(int(np.argmax(column.codes == code)), message)
     return numbers[column.codes]
 
 
