@@ -17,7 +17,7 @@ def plot_frontier(frontier: Frontier, theme: str = "light") -> Chart:
         free = any(frontier.name in dict(each.factors) for each in objective.constraints)
         label = f"optimum with no constraint on {frontier.name}" if free else "optimum"
         axes.plot(totals[best], values[best], "o", label=escape_math(label))
-        axes.legend()
+        axes.legend(frameon=True)
         axes.set(
             title=escape_math(model.name),
             xlabel=escape_math(
