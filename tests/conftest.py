@@ -1,4 +1,6 @@
+import gc
 import json
+import os
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +12,14 @@ import mdpc
 
 ROOT = Path(__file__).parent.parent
 NAMES = ["<b>&amp;", r"a\nb", "{x|y}", "a:b", "$x$", "状态", r"\N", 'say "hi"', "_x", "a\\"]
+
+# As in the command line: BLAS's idle threads spin, and frequent collections find little garbage.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(100_000, 10, 10)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # later collections need not walk the modules and the tests
 
 
 class Done(NamedTuple):

@@ -3,7 +3,8 @@
 A block with `title="NAME"` is saved under that name. An `mdp` block must load. In a `console` block
 each `$ ` line is run, and the lines after it must match its standard output and then its standard
 error, where `...` matches anything. The `python` blocks of a page share one namespace, and one that
-has `>>>` prompts is a doctest. Other blocks are not run.
+has `>>>` prompts is a doctest. Other blocks are not run. Where a page shows none of a command's
+output, more seeds would check nothing, so `--runs` is lowered to 2.
 """
 
 import doctest
@@ -54,6 +55,8 @@ def run(cli, command):
 def run_console(cli, text, place):
     assert text.startswith("$ "), f"{place}: a console block begins with a command"
     for command, expected in COMMAND.findall(text):
+        if expected.strip() == "...":
+            command = re.sub(r"--runs \d+", "--runs 2", command)
         status, out, err = run(cli, command.replace("\\\n", " "))
         shown = f"{place}: $ {command}\n{out}{err}"
         assert matches(expected, out + err), f"{shown}\n--- but the page says ---\n{expected}"

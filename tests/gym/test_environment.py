@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from gymnasium.utils.passive_env_checker import env_render_passive_checker
 
 import mdpc
 
@@ -23,10 +24,16 @@ action go(n: 0..4) when n in [1, 3] { x' = x + 1; cost n }
 @pytest.mark.filterwarnings("error", "ignore:.* is not available in the state")
 @pytest.mark.parametrize("spec", SPECS, ids=lambda path: path.stem)
 def test_every_shipped_spec_passes_the_checker(spec):
-    check_env(gymnasium.make("mdpc.gym:Spec-v0", spec=spec).unwrapped)
-    model = mdpc.load(spec)
-    for observation in ("vector", "mixed"):
-        check_env(model.env(observation=observation), skip_render_check=True)
+    made = gymnasium.make("mdpc.gym:Spec-v0", spec=spec).unwrapped
+    # The checker's own tests of rendering and closing would each compile and explore it again.
+    check_env(made, skip_render_check=True, skip_close_check=True)
+    for observation, mode in [("vector", "ansi"), ("mixed", "rgb_array")]:
+        env = made.model.env(observation=observation, render_mode=mode)
+        check_env(env, skip_render_check=True)
+        env.reset()
+        env_render_passive_checker(env)
+        env.close()
+        env.close()
 
 
 @pytest.mark.parametrize(
