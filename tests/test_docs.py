@@ -116,3 +116,17 @@ def test_the_references_leave_nothing_out():
     )
     assert [name for name in mdpc.__all__ if not re.search(rf"`{name}[`(]", python)] == []
     assert [name for name in COMMANDS if f"[`{name}`]" not in commands] == []
+
+
+def test_the_manual_has_every_option(cli):
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    helps = "".join(cli(name, "--help").out for name in COMMANDS)
+    options, documented = (set(re.findall(r"--[a-z][a-z-]*", text)) for text in (helps, manual))
+    assert options - documented == {"--output", "--stdio", "--symbolic"}  # -o, and two defaults
+
+
+def test_the_architecture_names_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    files = [path.as_posix() for top in ("mdpc", "tests") for path in (ROOT / top).rglob("*.py")]
+    named = set(re.findall(r"`([a-z_/]+\.py)`", page))
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []

@@ -6,6 +6,7 @@ import tracemalloc
 import pytest
 
 import mdpc
+from mdpc.experiments import job
 from mdpc.model import memory
 
 WALK = """
@@ -94,10 +95,11 @@ def test_free_memory_is_a_container_s_limit_less_what_its_processes_hold(
 
 def test_a_point_beyond_a_worker_s_share_of_memory_is_solved_alone(monkeypatch):
     monkeypatch.setattr(memory, "free_memory", lambda: 8_000_000)  # 30,000 states need 6.5 MB
-    alone, solve = [], mdpc.solve
+    alone, solve = [], job.solve_finite
     monkeypatch.setattr(
-        "mdpc.experiments.job.solve",
-        lambda model, **options: alone.append(len(model.states)) or solve(model, **options),
+        job,
+        "solve_finite",
+        lambda model, settings: alone.append(len(model.states)) or solve(model, settings),
     )
     sweep = mdpc.sweep(mdpc.loads(WALK), {"N": [30_000, 10, 20]}, jobs=2)
     assert [row["states"] for row in sweep.rows] == [30_001, 11, 21]
