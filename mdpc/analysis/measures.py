@@ -37,14 +37,36 @@ class Measure:
     steps: float | None = None  # the expected length of an episode
 
 
-def measure(policy: Policy, text: str, settings: Settings) -> Measure:
-    model, expression = policy.model, policy.model.program.measure(text)
+def _checked(model: Model, text: str) -> ir.Expr:
+    expression = model.program.measure(text)
     if model.objective.is_timed and (
         model.objective.time_discount != 1 or reads_transition(expression)
     ):
         message = "with a `race`, a measure is a mean over time: of the state, and with no discount"
         hint = "add --average or --discount 1, or `count` it under a name in the spec"
         raise error(message, expression.span, hint)
+    return expression
+
+
+def measure_by_state(
+    policy: Policy, text: str, settings: Settings
+) -> tuple[FloatArray, FloatArray]:
+    """From each state, an episode's sum and length; or if no episode ends, the gain and 1."""
+    model, expression = policy.model, _checked(policy.model, text)
+    ones, zeros = np.ones(len(model.states)), np.zeros(len(model.states))
+    if reads_transition(expression):
+        each = _in_transitions(policy, expression)
+    else:
+        each = _in_states(model, _amounts(model, expression))
+    if model.objective.horizon is None and not _may_end(model.matrices()):
+        return _gain(policy, settings, each(0)).values, ones
+    parts = each, _in_states(model, lambda _: ones)
+    total, length = (_total(policy, settings, part, lambda _: zeros) for part in parts)
+    return total.values, length.values
+
+
+def measure(policy: Policy, text: str, settings: Settings) -> Measure:
+    model, expression = policy.model, _checked(policy.model, text)
     ones, zeros = np.ones(len(model.states)), np.zeros(len(model.states))
     amounts = None if reads_transition(expression) else _amounts(model, expression)
     if amounts and model.factored and (found := _factored(policy, text, amounts, settings)):

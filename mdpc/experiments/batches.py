@@ -13,6 +13,7 @@ import numpy as np
 
 from mdpc import progress, solvers
 from mdpc.analysis.evaluation import evaluate
+from mdpc.analysis.measures import measure_by_state
 from mdpc.analysis.policies import TabularPolicy
 from mdpc.analysis.solution import Solution
 from mdpc.analysis.solver_messages import accuracy_warnings
@@ -48,7 +49,7 @@ def batched(job: Job, model: Model, points: Sequence[Numbered]) -> Iterator[tupl
 
 def _batch_size(job: Job, model: Model, points: Sequence[Numbered]) -> int:
     spec, objective = model.spec, model.objective
-    if not isinstance(job.spec, Source) or job.learns or job.measures or job.max_states:
+    if not isinstance(job.spec, Source) or job.learns or job.max_states:
         return 0
     if spec.is_real or spec.evidence or objective.constraints or objective.temperature:
         return 0
@@ -87,7 +88,7 @@ def _rows(
         return False
     try:
         with progress.listening(None):
-            rows = _Batch(_stacked(job, points), len(points)).rows(policy, **job.settings)
+            rows = _Batch(_stacked(job, points), len(points)).rows(job, policy, **job.settings)
     except (SpecError, solvers.NoValue):
         half = len(points) // 2
         if job.is_sample and (yield from _rows(job, points[:half], policy)):
@@ -109,7 +110,7 @@ class _Batch:
             raise SpecError
         self._shares = start[self._starts] / totals[self._point[self._starts]]
 
-    def rows(self, policy: Any, method: Method, tolerance: float) -> list[Row | None]:
+    def rows(self, job: Job, policy: Any, method: Method, tolerance: float) -> list[Row | None]:
         """None stands for a point whose value is too small for the batch's bound."""
         model = self._model
         settings: dict[str, Any] = {"method": method, "tolerance": tolerance * _SPARE}
@@ -126,7 +127,8 @@ class _Batch:
         bounds = solution.error_bound + roundoff * self._at_start(abs(solution.values))
         columns: dict[str, Any] = {"start_value": values, "error_bound": bounds}
         columns["states"] = np.bincount(self._point)
-        columns |= {f"totals.{name}": self._total(solution, name) for name in model.amounts}
+        columns |= {f"totals.{name}": self._total(solution, name) for name in job.amounts}
+        columns |= {f"measures.{text}": self._mean(solution, text) for text in job.measures}
         columns = {name: column.tolist() for name, column in columns.items()}
         if policy is None:
             columns |= self._policies(solution)
@@ -152,6 +154,13 @@ class _Batch:
         return self._at_start(
             solvers.backward_induction(rewards, objective, settings, weights, summary=True).values
         )
+
+    def _mean(self, solution: Solution, text: str) -> FloatArray:
+        by_state = measure_by_state(solution.as_policy(), text, solution.settings)
+        total, length = map(self._at_start, by_state)
+        if not (np.isfinite(length) & (length > 0)).all():
+            raise SpecError
+        return total / length
 
     def _policies(self, solution: Solution) -> dict[str, list[Any]]:
         positions, labels = self._positions[:, :-1], self._model.actions

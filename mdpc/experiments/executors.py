@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
@@ -67,9 +67,16 @@ def results(
 
 @contextmanager
 def _processes(job: Job, workers: int) -> Iterator[_Pool]:
-    share = memory.free_memory() // workers
+    share, pickled = memory.free_memory() // workers, pickle.dumps(job)
     with processes(workers) as executor:
-        yield _Pool(lambda point: executor.submit(job.run, point, share), most_pending=4 * workers)
+        yield _Pool(partial(executor.submit, _run, pickled, share), most_pending=4 * workers)
+
+
+_unpickled = lru_cache(1)(pickle.loads)  # a worker keeps its job, and with it the latest model
+
+
+def _run(pickled: bytes, share: float, point: Point) -> Row:
+    return _unpickled(pickled).run(point, share)
 
 
 @contextmanager

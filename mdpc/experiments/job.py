@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from hashlib import sha256
 from math import inf
@@ -59,6 +59,7 @@ class Job:
     measures: tuple[str, ...] = ()
     is_sample: bool = False  # whether the first fault ends the work
     operator: Operator = "auto"
+    _latest: list[Model] = field(default_factory=list, init=False)  # the next point may reuse it
 
     @property
     def columns(self) -> dict[str, type]:
@@ -104,8 +105,14 @@ class Job:
             if kind in ("const", "criterion"):
                 overrides = _override(overrides, kind, name, value)
         if isinstance(self.spec, Source):
-            return Model(analyse(self.spec, overrides), self.max_states, self.operator)
-        return Model(Program.of(self.spec, overrides), self.max_states, self.operator)
+            program = analyse(self.spec, overrides)
+        else:
+            program = Program.of(self.spec, overrides)
+        model = Model(program, self.max_states, self.operator)
+        for other in self._latest:
+            model.reuse(other)
+        self._latest[:] = [model]
+        return model
 
 
 def _override(overrides: Overrides, kind: Kind, name: str, value: Any) -> Overrides:
@@ -128,7 +135,7 @@ def _solved(model: Model, settings: dict[str, Any], measures: Iterable[str]) -> 
         "policy": _policy_digest(solution),
         **{f"totals.{name}": total for name, total in solution.totals.items()},
         **_measures(solution, measures),
-        "warning": _remark([*solution.warnings, *[_ESTIMATE] * bool(model.spec.evidence)]),
+        "warning": _remark(solution.warnings, model),
     }
 
 
@@ -140,11 +147,9 @@ def _evaluated(model: Model, policy: Any, job: Job) -> Row:
     else:
         row["error_estimate" if job.is_real else "error_bound"] = evaluation.start_bound
         row["states"] = len(model.states)
-        row |= {f"totals.{name}": total for name, total in evaluation.totals.items()}
+        row |= {f"totals.{name}": evaluation.totals[name] for name in job.amounts}
         row |= _measures(evaluation, job.measures)
-    return row | {
-        "warning": _remark([*evaluation.warnings, *[_ESTIMATE] * bool(model.spec.evidence)])
-    }
+    return row | {"warning": _remark(evaluation.warnings, model)}
 
 
 def _measures(solution: Solution, texts: Iterable[str]) -> Row:
@@ -174,7 +179,8 @@ def _learned(model: Model, settings: dict[str, Any]) -> Row:
     return scores | counts | {"warning": _remark(run.warnings)}
 
 
-def _remark(warnings: Iterable[Diagnostic]) -> str | None:
+def _remark(warnings: Iterable[Diagnostic], solved: Model | None = None) -> str | None:
+    warnings = [*warnings, *[_ESTIMATE] * bool(solved and solved.spec.evidence)]
     return _one_line("; ".join(warning.message for warning in warnings)) or None
 
 

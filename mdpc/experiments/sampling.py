@@ -221,6 +221,7 @@ def sample(
 
     run = partial(_run, job, model, jobs=jobs, scheduler=scheduler)
 
+    for_values = partial(_run, replace(job, amounts=(), measures=()), model, **run.keywords)
     warnings: list[Diagnostic]
     if policies:
         results = run(
@@ -238,7 +239,9 @@ def sample(
     else:
         results = run(points)
         optimal = np.array([row["start_value"] for row in results])
-        names, values, shares, warnings = _candidates(job, model, points, results, optimal, run)
+        names, values, shares, warnings = _candidates(
+            job, model, points, results, optimal, for_values
+        )
     remarks = Counter(filter(None, (row.get("warning") for row in results)))
     warnings += [
         Diagnostic("warning", f"{text} ({counted(n, 'time')})")
@@ -254,7 +257,7 @@ def sample(
         for i, row in enumerate(results)
     ]
 
-    one_way = partial(_one_way, model, constants, policies[:2], run)
+    one_way = partial(_one_way, model, constants, policies[:2], for_values)
 
     return Sensitivity(
         model.name, model.minimise, constants, rows, names, values, optimal, shares,

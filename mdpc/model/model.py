@@ -82,6 +82,12 @@ class Model:
         model.inputs = self.inputs
         return model
 
+    def reuse(self, other: "Model") -> None:
+        """Takes over the code and the matrices of a model that differs only in what is asked."""
+        if isinstance(other._explored, Stationary) and _transitions(self) == _transitions(other):
+            kept = {"_native", "_amounts", "_explored", "selector"} & vars(other).keys()
+            vars(self).update({name: vars(other)[name] for name in kept})
+
     @cached_property
     def complete_spec(self) -> ir.Spec:
         """A spec that holds the transitions too, which `spec` does not in an `ExplicitModel`."""
@@ -313,3 +319,10 @@ class Model:
     def env(self, **options: Any) -> Any:
         """The model as a `gymnasium.Env`."""
         return mdpc.Environment(self, **options)
+
+
+def _transitions(model: Model) -> object:
+    """What the matrices depend on. A table's columns cannot be compared, so it equals nothing."""
+    spec, asked = model.program.written or model.spec, {"discount": 1, "constraints": ()}
+    rest = {"constants": (), "objective": spec.objective.model_copy(update=asked | {"span": None})}
+    return object() if spec.table else spec.model_copy(update=rest)

@@ -1,5 +1,6 @@
 import pickle
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -52,7 +53,7 @@ def compilations(monkeypatch):
     return calls
 
 
-@pytest.mark.parametrize("options", [{}, {"policy": "eager"}])
+@pytest.mark.parametrize("options", [{}, {"policy": "eager", "measures": ["p * (action == go)"]}])
 @pytest.mark.parametrize(
     "text", [RULES, TABLE, RULES.replace("discount 0.9", "horizon 3").replace("0.2 * x", "step")]
 )
@@ -64,6 +65,35 @@ def test_a_batch_gives_the_rows_of_single_points(text, options, compilations, mo
     for row, alone in zip(together, mdpc.sweep(model, vary, jobs=1, **options).rows, strict=True):
         assert row.pop("error_bound") <= 1e-6 and alone.pop("error_bound") <= 1e-6
         assert row == pytest.approx(alone)
+
+
+def test_a_batch_gives_measures_in_the_long_run(compilations):
+    text = "average\nconst p = 0.5\nvar on: bool\naction a { on' ~ bernoulli(p); reward on }"
+    chances = np.linspace(0.1, 0.9, 8)
+    found = mdpc.sweep(mdpc.loads(text), {"p": chances}, measures=["on", "on and on'"], jobs=1)
+    assert found.column("measures.on") == pytest.approx(chances)
+    assert found.column("measures.on and on'") == pytest.approx(chances**2)
+    assert len(compilations) == 2
+
+
+@pytest.mark.parametrize(
+    ("vary", "values", "explorations"),
+    [
+        ({"discount": [0.5, 0.75]}, [1, 3], 1),
+        ({"most": [1, 2]}, [1, 2], 1),
+        ({"pay": [0.5, 1]}, [1.5, 3], 2),
+    ],
+)
+def test_points_that_differ_only_in_what_is_asked_share_matrices(vary, values, explorations):
+    text = """discount 0.75\nconst most = 9\nconst pay = 1\nvar on: bool = false
+        action work { reward pay * on; count on as days; on' = true }
+        action rest { on' = true }
+        subject to days <= most"""
+    explore = mdpc.Model._explore
+    with patch.object(mdpc.Model, "_explore", autospec=True, side_effect=explore) as calls:
+        found = mdpc.sweep(mdpc.loads(text), vary, jobs=1)
+    assert found.column("start_value") == pytest.approx(values)
+    assert calls.call_count == explorations
 
 
 def test_a_constant_in_a_domain_and_a_tiny_value_are_solved_alone():
