@@ -13,9 +13,7 @@ from mdpc.model import Model
 class Checked:
     states: int | None  # None for a real model
     actions: int
-    transitions: (
-        int | None
-    )  # if they are stored; summed over the steps of a model that reads `step`
+    transitions: int | None  # if they are stored; of all steps, if the model reads `step`
     diagnostics: list[Diagnostic]
     operator: str | None = None  # "stored" or "factored"
     structure: tuple[str, ...] = ()  # of a large model: how it is factored, or why it is not

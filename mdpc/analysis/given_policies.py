@@ -15,6 +15,7 @@ import numpy as np
 
 from mdpc import limits
 from mdpc.analysis.policies import (
+    SUM_TOLERANCE,
     ActingPolicy,
     Policy,
     StochasticPolicy,
@@ -33,7 +34,6 @@ Decide = Callable[[Int64Array, BoolArray], tuple[Int64Array, FloatArray]]
 
 _BATCH = 4096
 _PROBABILITIES = "the table of probabilities"
-_SUM_TOLERANCE = 1e-5  # allows for float32
 _ROUNDED = 0.02  # how far from 1 a row may sum and still look like probabilities, as 3 × 0.33 does
 
 
@@ -91,8 +91,8 @@ def from_probabilities(
     """Each row is shared out among the available actions. It may be 0 where those are alike."""
     horizon, by_step, remarks = model.objective.horizon, [], []
     varies = horizon and (model.reads_step or len(table) != len(model.states))
-    sums, is_empty = table.sum(axis=1), ~table.any(axis=1)
-    is_wrong = ~(abs(sums - 1) <= _SUM_TOLERANCE) | (table < 0).any(axis=1)
+    sums, is_empty = table.sum(axis=1), np.count_nonzero(table, axis=1) == 0
+    is_wrong = ~(abs(sums - 1) <= SUM_TOLERANCE) | (table < 0).any(axis=1)
     for step in range(horizon if varies and horizon else 1):
         m, rows = model.matrices(step), table_rows(model, len(table), _keys(model, step))
         counts = np.diff(m.first_row)
@@ -105,7 +105,7 @@ def from_probabilities(
             raise error(message, hint=hint)
         given = np.where(is_wrong[rows][m.s_indices], 0.0, table[rows[m.s_indices], m.a_indices])
         available = np.bincount(m.s_indices, given, m.n_states)
-        for state in np.flatnonzero(deciding & (available < sums[rows] - _SUM_TOLERANCE))[:1]:
+        for state in np.flatnonzero(deciding & (available < sums[rows] - SUM_TOLERANCE))[:1]:
             message = (
                 f"{name} gives probability to unavailable actions, as in the state "
                 f"{model.layout.label(model.states[state])}; it is shared out among the others"
@@ -133,7 +133,7 @@ def _from_q_values(model: Model, table: FloatArray) -> TabularPolicy:
 def is_distribution(table: np.ndarray) -> bool:
     sums = table.sum(axis=-1)
     return bool(
-        (table >= 0).all() and sums.any() and (abs(sums[sums != 0] - 1) <= _SUM_TOLERANCE).all()
+        (table >= 0).all() and sums.any() and (abs(sums[sums != 0] - 1) <= SUM_TOLERANCE).all()
     )
 
 

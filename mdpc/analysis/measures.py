@@ -24,6 +24,7 @@ from mdpc.model import Model
 from mdpc.solvers import HorizonResult, Settings, SolveResult
 
 Amounts = Callable[[int], FloatArray]  # for each state or for each row, given the step
+Found = SolveResult | HorizonResult
 
 
 @dataclass(frozen=True)
@@ -84,15 +85,10 @@ def measure(policy: Policy, text: str, settings: Settings) -> Measure:
     if isinstance(length, SolveResult):  # loops that the start never leads to must not count
         ending = np.isfinite(length.values)[model.matrices().s_indices]
     total = _total(policy, settings, lambda step: each(step) * ending, lambda _: zeros)
-    mean, mean_error = _ratio(total, length)
-    bound, at_end = max(mean_error, total.start_bound, length.start_bound), None
-    if amounts:
-        last = _total(policy, settings, nothing, amounts)
-        bound, at_end = max(bound, last.start_bound), last.start_value
+    ends = [_total(policy, settings, nothing, amounts)] if amounts else []
     if amounts and (model.reads_step or model.matrices().ends.any()):
-        reaching = _total(policy, settings, nothing, lambda _: ones)
-        at_end = at_end if _is_certain(reaching) else None
-    return Measure(text, "episode", mean, bound, total.start_value, at_end, length.start_value)
+        ends.append(_total(policy, settings, nothing, lambda _: ones))
+    return _of_episode(text, total, length, *ends)
 
 
 def _factored(policy: Policy, text: str, amounts: Amounts, settings: Settings) -> Measure | None:
@@ -115,15 +111,18 @@ def _factored(policy: Policy, text: str, amounts: Amounts, settings: Settings) -
         results.append(result)
     if kind == "average":
         return Measure(text, "long run", results[0].start_value, results[0].start_bound)
-    total, length, last, *reaching = results
+    return _of_episode(text, *results)
+
+
+def _of_episode(
+    text: str, total: Found, length: Found, last: Found | None = None, reaching: Found | None = None
+) -> Measure:
+    """`last` is the mean in the last state, and `reaching` the probability that there is one."""
     mean, mean_error = _ratio(total, length)
-    bound = max(mean_error, *(each.start_bound for each in (total, length, last)))
-    at_end = last.start_value if all(map(_is_certain, reaching)) else None
+    bound = max(mean_error, *(each.start_bound for each in (total, length, last) if each))
+    is_certain = not reaching or reaching.start_value >= 1 - reaching.start_bound - 1e-12
+    at_end = last.start_value if last and is_certain else None
     return Measure(text, "episode", mean, bound, total.start_value, at_end, length.start_value)
-
-
-def _is_certain(reaching: SolveResult | HorizonResult) -> bool:
-    return reaching.start_value >= 1 - reaching.start_bound - 1e-12
 
 
 def _in_states(model: Model, amounts: Amounts) -> Amounts:
@@ -178,12 +177,10 @@ def _gain(policy: Policy, settings: Settings, each: FloatArray) -> SolveResult:
     return result
 
 
-def _total(
-    policy: Policy, settings: Settings, each: Amounts, last: Amounts
-) -> SolveResult | HorizonResult:
+def _total(policy: Policy, settings: Settings, each: Amounts, last: Amounts) -> Found:
     """The expected sum of `each` over an episode's decisions, plus `last` where it ends."""
     model, horizon = policy.model, policy.model.objective.horizon
-    result: SolveResult | HorizonResult
+    result: Found
     if horizon is None:
         matrices = _paying(model.matrices(), each(0), last(0))
         result = solvers.solve(matrices, _undiscounted(model, "total"), settings, policy.weights())
@@ -214,9 +211,7 @@ def _paying_stages(model: Model, each: Amounts, last: Amounts) -> Repaid:
     return Repaid(model, pay, lambda: last(model.objective.horizon or 0), reads_step=True)
 
 
-def _ratio(
-    above: SolveResult | HorizonResult, below: SolveResult | HorizonResult
-) -> tuple[float, float]:
+def _ratio(above: Found, below: Found) -> tuple[float, float]:
     """The quotient of two start values, and its error bound."""
     least = below.start_value - below.start_bound
     if least <= 0:

@@ -17,6 +17,8 @@ from mdpc.model import Model, Simulator
 from mdpc.reports.columns import spans
 from mdpc.solvers.chains import reachable
 
+SUM_TOLERANCE = 1e-5  # of a state's given probabilities; it allows for float32
+
 
 @dataclass(frozen=True, eq=False)
 class TabularPolicy:
@@ -61,6 +63,35 @@ class TabularPolicy:
         self._refuse_gaps(undecided, chosen, entries, step)
         return chosen
 
+    def randomised(self, chances: FloatArray) -> "StochasticPolicy":
+        """The policy that takes each entry's action with its probability."""
+        model = self.model
+        steps = model.objective.horizon if self.steps is not None or model.reads_step else None
+        by_step = [self._drawn_weights(chances, step) for step in range(steps or 1)]
+        return StochasticPolicy(model, self.name, by_step, self.inputs)
+
+    def _drawn_weights(self, chances: FloatArray, step: int) -> FloatArray:
+        m, count = self.model.matrices(step), len(self.model.actions)
+        acting, own = np.diff(m.first_row) > 0, self._giving_actions(step)
+        own = own[acting[self._indices[own]]]
+        states = self._indices[own].astype(np.int64)
+        pairs = m.s_indices.astype(np.int64) * count + m.a_indices  # ascending
+        wanted = states * count + self.actions[own]
+        rows = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
+        for wrong in np.flatnonzero(pairs[rows] != wanted)[:1]:
+            raise self._unavailable(states[wrong], own[wrong], step)
+        sums = np.bincount(states, chances[own], m.n_states)
+        is_distribution = (abs(sums[states] - 1) <= SUM_TOLERANCE) & (chances[own] >= 0)
+        for wrong in np.flatnonzero(~is_distribution)[:1]:
+            state = self._describe(states[wrong], step)
+            message = f"the probabilities of {self.name} are no distribution in {state}"
+            raise error(message, self.place(own[wrong]))
+        undecided, nothing = acting & (sums == 0), np.full(m.n_states, -1, np.int32)
+        self._refuse_gaps(undecided, nothing, nothing, step)
+        weights = np.bincount(rows, chances[own] / sums[states], len(pairs)).astype(float)
+        weights[m.first_row[:-1][undecided]] = 1.0
+        return weights
+
     def warnings(self) -> list[Diagnostic]:
         """The remarks, and a warning if the table lists states that the model cannot reach."""
         unknown = np.flatnonzero(self._indices < 0)
@@ -90,11 +121,15 @@ class TabularPolicy:
         order = np.argsort(steps, kind="stable")
         return useful[order], steps[order]
 
+    def _giving_actions(self, step: int) -> np.ndarray:
+        useful, steps = self._by_step
+        if self.steps is None:
+            return useful
+        return useful[slice(*np.searchsorted(steps, [step, step + 1]))]
+
     def _entries(self, step: int) -> np.ndarray:
         """Each state's entry at a step, or -1."""
-        useful, steps = self._by_step
-        if self.steps is not None:
-            useful = useful[slice(*np.searchsorted(steps, [step, step + 1]))]
+        useful = self._giving_actions(step)
         entries = np.full(len(self.model.states), -1)
         entries[self._indices[useful]] = useful
         kept = entries[self._indices[useful]]
@@ -210,43 +245,6 @@ def tabular(model: Model, name: str, actions: np.ndarray) -> TabularPolicy:
     steps, states = np.nonzero(actions >= 0)
     chosen = actions[steps, states].astype(np.int32)
     return TabularPolicy(model, name, model.states[states], chosen, steps.astype(np.int32))
-
-
-def randomised(entries: TabularPolicy, chances: FloatArray) -> "StochasticPolicy":
-    """The policy that takes each entry's action with its probability."""
-    model, count = entries.model, len(entries.model.actions)
-    useful, steps = entries._by_step
-
-    def weights(step: int) -> FloatArray:
-        m, own = model.matrices(step), useful
-        if entries.steps is not None:
-            own = useful[slice(*np.searchsorted(steps, [step, step + 1]))]
-        states = entries._indices[own].astype(np.int64)
-        acting = np.diff(m.first_row) > 0
-        own, states = own[acting[states]], states[acting[states]]
-        pairs, wanted = (
-            m.s_indices.astype(np.int64) * count + m.a_indices,
-            states * count + entries.actions[own],
-        )
-        rows = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
-        for wrong in np.flatnonzero(pairs[rows] != wanted)[:1]:
-            raise entries._unavailable(states[wrong], own[wrong], step)
-        sums = np.bincount(states, chances[own], m.n_states)
-        for wrong in np.flatnonzero(~((abs(sums[states] - 1) <= 1e-5) & (chances[own] >= 0)))[:1]:
-            state = entries._describe(states[wrong], step)
-            message = f"the probabilities of {entries.name} are no distribution in {state}"
-            raise error(message, entries.place(own[wrong]))
-        given, nothing = (
-            np.bincount(rows, chances[own] / sums[states], len(pairs)) + 0.0,
-            np.full(m.n_states, -1, np.int32),
-        )
-        entries._refuse_gaps(undecided := acting & (sums == 0), nothing, nothing, step)
-        given[m.first_row[:-1][undecided]] = 1.0
-        return np.asarray(given, float)
-
-    varies = entries.steps is not None or model.reads_step
-    by_step = [weights(step) for step in range(model.objective.horizon or 1 if varies else 1)]
-    return StochasticPolicy(model, entries.name, by_step, entries.inputs)
 
 
 @dataclass(frozen=True)

@@ -169,7 +169,7 @@ def read_policy(model: Model, path: StrPath) -> Policy:
         return _from_values(model, read(model, source, column), input_at(path))
     cells = read(model, source, "action")
     policy = replace(_resolve(model, cells), inputs=input_at(path))
-    return policy if cells.chances is None else policies.randomised(policy, cells.chances)
+    return policy if cells.chances is None else policy.randomised(cells.chances)
 
 
 def _from_values(model: Model, cells: Cells, inputs: tuple[Path, ...]) -> Policy:

@@ -73,7 +73,7 @@ def _refuse_several_solves(model: Model, option: str) -> None:
         "constraints": objective.constraints,
         "a temperature": objective.temperature,
     }
-    for kind in filter(kinds.__getitem__, kinds):
+    if kind := next((kind for kind, applies in kinds.items() if applies), None):
         message = f"{option} serves one solve, and a model with {kind} takes a series of them"
         raise error(message, hint=f"leave out {option}")
 

@@ -336,7 +336,8 @@ def _total_lines(solution: Solved) -> list[str]:
 def _draw_lines(solution: Solved) -> list[str]:
     """Under constraints the policy draws in few states, which a long table would not show."""
     model, horizon = solution.model, solution.model.objective.horizon
-    places, draws, count = [], [], 0
+    draws: dict[str, str] = {}
+    count = 0
     for step in range(horizon or 1):
         m, weights = model.matrices(step), solution.weights(step)
         states = np.flatnonzero(np.bincount(m.s_indices[weights > 0], minlength=1) > 1)
@@ -344,13 +345,15 @@ def _draw_lines(solution: Solved) -> list[str]:
         for state in states[natural_order(model, model.states[states])][: _DRAWS - len(draws)]:
             rows = (row for row in range(*m.first_row[state : state + 2]) if weights[row])
             at = f" at step {step}" if horizon else ""
-            places.append(shown(model.layout.label(model.states[state])) + at)
-            draws.append(
-                ", ".join(f"{model.actions[m.a_indices[r]]} {weights[r]:.6g}" for r in rows)
+            draws[shown(model.layout.label(model.states[state])) + at] = ", ".join(
+                f"{model.actions[m.a_indices[r]]} {weights[r]:.6g}" for r in rows
             )
     if not count:
         return []
-    lines = [f"  {place}  {shown(draw)}" for place, draw in zip(padded(places), draws, strict=True)]
+    lines = [
+        f"  {place}  {shown(draw)}"
+        for place, draw in zip(padded([*draws]), draws.values(), strict=True)
+    ]
     more = [f"  ... and {count - len(lines):,} more"] * (count > len(lines))
     return ["", f"the policy draws its action in {counted(count, 'state')}", *lines, *more]
 

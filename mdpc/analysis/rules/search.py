@@ -4,7 +4,7 @@ A rule need not repeat the printed policy. It may take any tied action, and in a
 reaches, any available one.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -64,9 +64,10 @@ def rule(source: Model | Solution, size: int | None = None) -> Rule:
     if size is not None and not (isinstance(size, int) and size >= 1):
         raise error(f"the size of a rule must be a whole number from 1, not {size}")
     model = source if isinstance(source, Model) else source.model
-    is_whole = type(source) is Solution and not source.is_summary
-    solution = source if is_whole or type(source) is RandomisedSolution else solve_finite(model)
-    if type(solution) is not Solution:
+    if isinstance(source, RandomisedSolution):
+        raise _drawing(source)
+    solution = source if type(source) is Solution and not source.is_summary else solve_finite(model)
+    if isinstance(solution, RandomisedSolution):
         raise _drawing(solution)
     search = _Search(solution)
     found = [*search.exact_rules(size)]
@@ -86,7 +87,7 @@ def _drawing(solution: Solution) -> SpecError:
     model, message = solution.model, "a policy that may draw its action cannot be written as a rule"
     if not model.objective.constraints:
         return error(message, hint="leave out --temperature")
-    paid: Counter[str] = Counter()
+    paid: dict[str, float] = defaultdict(float)
     for constraint, found in zip(model.objective.constraints, solution.constraints, strict=True):
         for name, factor in constraint.factors if found.price else ():
             paid[name] += _OVERPRICED * (found.price or 0) * factor * (-1 if model.minimise else 1)
