@@ -12,6 +12,8 @@ FOLDING_WORK = 25_000_000  # operations to work out all the constants of a file
 ERRORS = 50  # reported in one run
 ACTIONS = 1_000_000
 HORIZON = 10_000_000
+AMOUNTS = 250  # names, each of which has code of its own
+OBSERVED = 2_000  # values after `observe` or `features`, each of which is compiled on its own
 
 OUTCOMES = 5_000_000  # of one draw, and of one action in one state
 LOOP_ROUNDS = 10_000_000  # of one `while`
@@ -26,6 +28,8 @@ SCORED_PAIRS = 50_000_000  # of a factored model, at all steps
 COMPARED_SETTINGS = 1_000
 RESAMPLES = 1_000_000
 SWEEP_POINTS = 1_000_000
+SAMPLED_NUMBERS = 10_000_000  # samples times the numbers in the uncertain constants
+SQUARED_AMOUNT = 1e100  # where sums of squares are taken
 IMPORTED_ENTRIES = 10_000_000  # probabilities that a file in Cassandra's format sets
 FILTER_VALUES = 1_000_000  # states times variables, where a PRISM filter's states are listed
 UNROLLED_ENTRIES = 100_000_000  # transitions of an export that has a state for each step

@@ -32,7 +32,6 @@ LEVEL = 0.95
 _FEWEST, _MOST = 80, 1000  # resamples, by default
 _BUDGET = 20_000_000  # transitions in all the resamples, within those limits
 _BATCH = 1_000_000  # transitions that are solved at once
-_LARGEST_AMOUNT = 1e100  # sums of their squares must be finite
 _SETTINGS = Settings(tolerance=1e-5, bias=False)
 # Where all actions are equally good, a resample's choice follows the noise of the data as well as
 # its own, so the bootstrap sees only this share of the optimism.
@@ -52,17 +51,18 @@ def resample(
     model: Model, policy: Weights, is_chosen: bool, count: int | None = None, seed: int = 0
 ) -> Uncertainty:
     """`is_chosen` says that the policy is the optimum of the estimate. May raise NoValue."""
-    assert model.spec.evidence
+    seen = model.spec.evidence
+    assert seen
     estimate, steps = model.matrices(), model.objective.horizon or 1
     size = (len(estimate.data) + len(estimate.R)) * steps
     if count is None:
         count = min(max(_BUDGET // size, _FEWEST), _MOST)
     if not _FEWEST <= count <= limits.RESAMPLES:
         raise error(f"the resamples must be 0, or from {_FEWEST} to {limits.RESAMPLES:,}")
-    if max(abs(model.spec.evidence.reward).max(), model.spec.evidence.sd.max()) > _LARGEST_AMOUNT:
-        message = f"amounts above {_LARGEST_AMOUNT:g} are too large to resample"
-        raise error(message, model.spec.evidence.span, "give --resamples 0")
-    posterior, rng = _Posterior(model.spec.evidence, estimate), np.random.default_rng(seed)
+    if max(abs(seen.reward).max(), seen.sd.max()) > limits.SQUARED_AMOUNT:
+        message = f"an amount is past the limit of {limits.SQUARED_AMOUNT:g} for resampling"
+        raise error(message, seen.span, "give --resamples 0")
+    posterior, rng = _Posterior(seen, estimate), np.random.default_rng(seed)
     values, optimism, best = [], [], np.zeros((steps, len(estimate.R)))
     adds_unseen = np.arange(count) % 2 == 1
     for first in range(0, count, batch := max(1, _BATCH // size)):

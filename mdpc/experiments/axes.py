@@ -51,11 +51,9 @@ def axes_of(
 
 
 def policy_axis(given: str | Iterable[str]) -> Axis:
-    """Text is split at the commas outside brackets."""
+    """Text is split at the commas outside brackets. An empty list is refused as an empty name."""
     policies = tuple(dict.fromkeys(_split(given) if isinstance(given, str) else given))
-    if not policies or not all(isinstance(each, str) and each for each in policies):
-        raise error("a sweep takes a policy as a name or an expression")
-    return Axis("policy", "policy", "policy", policies)
+    return Axis("policy", "policy", "policy", policies or ("",))
 
 
 def _known_names(spec: ir.Spec, learning: bool) -> dict[Kind, dict[str, str]]:

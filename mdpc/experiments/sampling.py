@@ -207,7 +207,8 @@ def sample(
     if not model.program.uncertain:
         hint = "write `const p = 0.3 ~ beta(3, 7)`; a constant that an option sets is not drawn"
         raise error("the model has no uncertain constant to sample", hint=hint)
-    most = limits.SWEEP_POINTS // max(len(policies), 1)
+    numbers = sum(each.variable.length or 1 for each in model.program.uncertain)
+    most = min(limits.SWEEP_POINTS // max(len(policies), 1), limits.SAMPLED_NUMBERS // numbers)
     if not 2 <= count <= most:
         raise error(f"the samples must be from 2 to the limit of {most:,}")
     job, constants = replace(job, is_sample=True), draw(model, count, seed)

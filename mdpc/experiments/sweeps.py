@@ -254,10 +254,14 @@ def _check_options(
     for text in measures:
         model.program.measure(text)
     for policy in (policy for axis in fixed for policy in axis.values):
-        if names_a_file(model, policy):
-            raise error("a sweep takes a policy as a name or an expression")
+        _check_policy(model, policy)
         if policy != "optimal":
             as_policy(model, policy)  # reports a typo at once
+
+
+def _check_policy(model: Model, policy: Any) -> None:
+    if not (policy and isinstance(policy, str)) or names_a_file(model, policy):
+        raise error("a sweep takes a policy as a name or an expression")
 
 
 def _listed_settings(model: Model, settings: Row) -> Row:
@@ -284,8 +288,8 @@ def _learning(model: Model, settings: Row, axes: list[Axis]) -> Row:
     for name, values in ({name: (value,) for name, value in shared.items()} | varied).items():
         for value in values:
             checked(name, value)
-            if name == "policy" and (not isinstance(value, str) or names_a_file(model, value)):
-                raise error("a sweep takes a policy as a name or an expression")
+            if name == "policy":
+                _check_policy(model, value)
     if not varied.keys() & {"method", "exploration"}:
         Settings.of(**shared, **{name: values[0] for name, values in varied.items()})
     return shared

@@ -173,11 +173,15 @@ def _check_columns(table: CsvTable, indices: Mapping[str, int]) -> None:
         if name not in indices:
             log = "; for a log of observed steps, give --from log" * (name == "probability")
             raise error(f"the column {name} is missing", table.header, naming(name) + log)
-    if "reward" in indices and "cost" in indices:
+    check_amounts(table, indices, has_others=sum(map(bool, table.headings)) > len(indices))
+
+
+def check_amounts(table: CsvTable, found: Collection[str], has_others: bool) -> None:
+    """A column that has no known meaning may hold the rewards."""
+    if "reward" in found and "cost" in found:
         hint = "pick one, with --columns reward=HEADING or --columns cost=HEADING"
         raise error("a model has either rewards or costs, not both", table.header, hint)
-    has_others = sum(map(bool, table.headings)) > len(indices)
-    if has_others and not indices.keys() & {"reward", "cost"}:  # one of them may hold the rewards
+    if has_others and "reward" not in found and "cost" not in found:
         raise error("no column is called reward or cost", table.header, naming("reward"))
 
 

@@ -93,15 +93,11 @@ def import_model(
 
         table, stated = gymnasium.read(origin, constants), list[str]()
     else:
+        ends = [terminal] if isinstance(terminal, str) else terminal
         options: dict[str, list[Any]] = {
             "cassandra": [ignore_observations],
             "csv": [columns or {}, warn],
-            "log": [
-                columns or {},
-                [terminal] if isinstance(terminal, str) else terminal,
-                prior,
-                warn,
-            ],
+            "log": [columns or {}, ends, prior, warn],
             "drn": [reward],
         }
         if form not in options:

@@ -132,25 +132,20 @@ def _state_variables(table: CsvTable) -> dict[int, int]:
 def _check_columns(table: CsvTable, indices: Mapping[str, list[int]]) -> None:
     for name in ("state", "action", "next"):
         if name not in indices and (name != "next" or "episode" not in indices):
-            more = ", or name the episode of consecutive rows with episode=HEADING" * (
-                name == "next"
-            )
-            raise error(f"the column {name} is missing", table.header, csv.naming(name) + more)
+            more = ", or name the episode of consecutive rows with episode=HEADING"
+            hint = csv.naming(name) + more * (name == "next")
+            raise error(f"the column {name} is missing", table.header, hint)
     if len(indices.get("next", indices["state"])) != len(indices["state"]):
         raise error("the state and the next state must have as many columns", table.header)
     if "count" in indices and "next" not in indices:
         raise error("rows of counts need the column next", table.header, csv.naming("next"))
-    if {"reward", "cost"} <= indices.keys():
-        hint = "pick one, with --columns reward=HEADING or --columns cost=HEADING"
-        raise error("a model has either rewards or costs, not both", table.header, hint)
     used = {index for each in indices.values() for index in each}
     others = [csv.simplified(h) for i, h in enumerate(table.headings) if h and i not in used]
     if {"probability", "prob"} & set(others):
         hint = "import it with --from csv"
         raise error("this file has probabilities, so it is not a log", table.header, hint)
     unknown = set(others) - csv.meanings_of(_SYNONYMS, {}).keys()
-    if unknown and not indices.keys() & {"reward", "cost"}:
-        raise error("no column is called reward or cost", table.header, csv.naming("reward"))
+    csv.check_amounts(table, indices, has_others=bool(unknown))
 
 
 def _steps(

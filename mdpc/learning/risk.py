@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdpc import limits
 from mdpc.analysis.policies import PolicyLike
 from mdpc.analysis.reporting.result import Result
 from mdpc.diagnostics import Diagnostic, error
@@ -53,6 +54,8 @@ def risk(
             least = ceil(_FEWEST_IN_A_TAIL / min(level, 1 - level))
             raise error(f"the level {level:g} needs at least {least:,} episodes, not {episodes:,}")
     played = simulate(model, policy, episodes, max_steps=max_steps, seed=seed, show=0)
+    if not abs(played.returns).max() <= limits.SQUARED_AMOUNT:
+        raise error(f"a return is past the limit of {limits.SQUARED_AMOUNT:g} for its statistics")
     sign = 1 if model.minimise else -1
     losses = np.sort(sign * played.returns)
     return Risk(played, [_tail(losses, level, sign) for level in levels])

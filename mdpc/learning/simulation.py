@@ -172,6 +172,7 @@ class Simulation(Result):
         return len(self.returns)
 
     @property
+    @np.errstate(all="ignore")  # returns that overflow have an infinite mean
     def mean_return(self) -> float:
         return float(self.returns.mean())
 
@@ -248,6 +249,7 @@ def _standard_error(samples: FloatArray) -> float | None:
     return spread / sqrt(len(samples)) if np.isfinite(spread) else None
 
 
+@np.errstate(all="ignore")
 def _mean_and_error(samples: FloatArray) -> str:
     spread = _standard_error(samples) or 0.0
     mean = number(float(samples.mean()), spread / 100)

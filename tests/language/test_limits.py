@@ -47,6 +47,7 @@ BEYOND = {
     "state": paying("0", "var xs[10 ** 9]: bool"),
     "domain": paying("0", "var y: -2 ** 62..2 ** 62"),
     "actions": HEAD + "action a(m: 0..10 ** 6, n: 0..x * 10 ** 6) {}",
+    "named amounts": paying("0; " + "; ".join(f"count 1 as n{i}" for i in range(251))),
     "horizon": "horizon 10 ** 12\naction a {}",
 }
 

@@ -70,6 +70,7 @@ class Residuals:
     choices: list[FloatArray]  # for each real parameter, the visits to each cell
     outside: FloatArray  # for each real slot, the share of the steps that leave its grid
 
+    @np.errstate(all="ignore")
     def mean(self, *columns: int) -> float:
         return float(self.sums[:, columns].sum(axis=1).mean())
 

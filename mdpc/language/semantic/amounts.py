@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from mdpc import ir
+from mdpc import ir, limits
 from mdpc.diagnostics import Span, error
 from mdpc.language.semantic.constants import literal
 from mdpc.language.semantic.messages import quote
@@ -24,6 +24,8 @@ def name_of(context: Context, clause: Tree) -> str | None:
             raise error("a `count` is added up under a name, and this has none", clause.span, hint)
         return None
     (name,) = title.children
+    if name.name not in context.amounts and len(context.amounts) == limits.AMOUNTS:
+        raise error(f"there are more named amounts than the limit of {limits.AMOUNTS}", name.span)
     if name.start < context.amounts.get(name.name, name.span).end:
         context.amounts[name.name] = name.span
     return name.name

@@ -1,6 +1,5 @@
 """The objective: `discount`, `horizon`, `average`, `final` and `endless`, and their options."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -51,23 +50,11 @@ def _check_not_shared(
     """Replacing a line that reads a constant would leave the rest of the model with its value."""
     replaced = [*overrides.criterion, *["horizon", "final"] * overrides.removes_horizon]
     others = lines.all_but("model", "constant", "function", *replaced)
-    if shared := _constants_read(context, [written]) & _constants_read(context, others):
+    constants = {name for name, symbol in context.symbols.items() if symbol.kind == "constant"}
+    if shared := constants & context.names_behind([written]) & context.names_behind(others):
         name = min(shared, key=lambda name: (name not in written.names(), name))
         message = f"--{part} cannot replace this, since the model also reads `{name}` elsewhere"
         raise error(message, written.span, f"change both with --set {name}=VALUE")
-
-
-def _constants_read(context: Context, trees: Iterable[Tree]) -> set[str]:
-    """The constants that the trees read, directly or through other constants and functions."""
-    pending = list(trees)
-    seen: set[str] = set()
-    while pending:
-        for name in pending.pop().names() - seen:
-            symbol = context.symbols.get(name)
-            if symbol and symbol.tree and symbol.kind in ("constant", "function"):
-                seen.add(name)
-                pending.append(symbol.tree.children[-1])
-    return {name for name in seen if context.symbols[name].kind == "constant"}
 
 
 def parts_of(lines: Declarations, overrides: Overrides) -> dict[str, Any]:

@@ -73,6 +73,17 @@ class Context:
         self.errors = 0
         self._serial = 0
 
+    def names_behind(self, trees: Iterable[Tree], skipped: Iterable[str] = ()) -> set[str]:
+        """The names that the trees read, directly or through constants and functions."""
+        seen, pending = {*skipped}, [*trees]
+        while pending:
+            for name in pending.pop().names() - seen:
+                seen.add(name)
+                symbol = self.symbols.get(name)
+                if symbol and symbol.tree and symbol.kind in ("constant", "function"):
+                    pending.append(symbol.tree.children[1 if symbol.kind == "constant" else -1])
+        return seen.difference(skipped)
+
     def fresh_copy(self) -> "Context":
         """A copy with the same names, no diagnostics, and none of the limits used up."""
         context = copy(self)

@@ -9,7 +9,7 @@ from mdpc.language.semantic import statements
 from mdpc.language.semantic.constants import constant
 from mdpc.language.semantic.declarations import Declarations
 from mdpc.language.semantic.messages import quote
-from mdpc.language.semantic.scope import Context, Scope
+from mdpc.language.semantic.scope import Scope
 from mdpc.language.syntax.tree import Tree
 from mdpc.language.types import describe
 
@@ -38,7 +38,7 @@ def uncertain_constants(scope: Scope, lines: Declarations) -> tuple[Uncertain, .
 
 def _checked(scope: Scope, tree: Tree, uncertain: set[str]) -> Uncertain:
     name, _, written = tree.children
-    for other in sorted(_reads(scope.context, written, name.name) & uncertain):
+    for other in sorted(scope.context.names_behind([written], [name.name]) & uncertain):
         hint = "for correlated constants, work out both from a third that is uncertain"
         raise error(f"this distribution reads `{other}`, which is uncertain", written.span, hint)
     symbol = scope.context.symbols[name.name]
@@ -94,15 +94,3 @@ def _dirichlet(scope: Scope, name: Tree, like: ir.Type, call: Tree) -> Uncertain
     if not 0 < sum(counts) < float("inf") or min(counts) < 0:
         raise error("these counts must be 0 or more, and not all 0", call.children[1].span)
     return Uncertain(_variable(name, type, call), dirichlet=counts)
-
-
-def _reads(context: Context, tree: Tree, own: str) -> set[str]:
-    """The names that a tree depends on, through constants and functions."""
-    seen, pending = {own}, [tree]
-    while pending:
-        for name in pending.pop().names() - seen:
-            seen.add(name)
-            symbol = context.symbols.get(name)
-            if symbol and symbol.tree and symbol.kind in ("constant", "function"):
-                pending.append(symbol.tree.children[1 if symbol.kind == "constant" else -1])
-    return seen - {own}
