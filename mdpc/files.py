@@ -26,10 +26,10 @@ def read_source(path: StrPath, limit: int = limits.FILE_BYTES) -> Source:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
             # `read` reserves as many bytes as it is asked for.
             size = Path(path).stat().st_size if path != "-" and Path(path).is_file() else 0
-            data = file.read(min(size or limit, limit) + 1)
+            data = file.read((size or limit) + 1) if size <= limit else b""
     except OSError as fault:
         raise error(f"cannot read {name}: {fault.strerror}") from None
-    if len(data) > limit:
+    if max(size, len(data)) > limit:
         raise error(f"{name} is larger than the limit of {limit // 10**6:,} MB")
     try:
         return text_source(name, data.decode("utf-8"))

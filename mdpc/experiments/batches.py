@@ -141,19 +141,15 @@ class _Batch:
         return np.bincount(self._point[self._starts], weighted, self._count).astype(float)
 
     def _total(self, solution: Solution, name: str) -> FloatArray:
-        model, settings = self._model, replace(solution.settings, bias=False)
-        rewards, objective = (
-            paying(model, name),
-            model.objective.model_copy(update={"endless": None}),
-        )
+        rewards, settings = paying(self._model, name), replace(solution.settings, bias=False)
+        objective = self._model.objective.model_copy(update={"endless": None})
+        found: Any
         if objective.horizon is None:
-            return self._at_start(
-                solvers.solve(rewards.matrices(0), objective, settings, solution.weights()).values
-            )
-        weights = solution.weights
-        return self._at_start(
-            solvers.backward_induction(rewards, objective, settings, weights, summary=True).values
-        )
+            found = solvers.solve(rewards.matrices(0), objective, settings, solution.weights())
+        else:
+            arguments = rewards, objective, settings, solution.weights
+            found = solvers.backward_induction(*arguments, summary=True)
+        return self._at_start(found.values)
 
     def _mean(self, solution: Solution, text: str) -> FloatArray:
         by_state = measure_by_state(solution.as_policy(), text, solution.settings)
