@@ -15,6 +15,7 @@ HORIZON = 10_000_000
 AMOUNTS = 250  # names, each of which has code of its own
 OBSERVED = 2_000  # values after `observe` or `features`, each of which is compiled on its own
 
+REAL_DRAWS = 10  # on one path of a model that is solved; each takes three times as long
 OUTCOMES = 5_000_000  # of one draw, and of one action in one state
 LOOP_ROUNDS = 10_000_000  # of one `while`
 STEP_WORK = 200_000_000  # loop rounds and outcomes followed, for one action in one state

@@ -14,7 +14,7 @@ from mdpc.codegen import abi
 from mdpc.codegen.arithmetic import accumulate, cancelled, greatest, is_finite
 from mdpc.codegen.builder import BOOL, REAL, Value
 from mdpc.codegen.function import Function, Site, shared
-from mdpc.codegen.tail_bounds import ENDLESS, largest_tail_payment
+from mdpc.codegen.tail_bounds import ENDLESS, TailPayment, tail_payment
 from mdpc.diagnostics import Span
 from mdpc.ir.visit import has_draw, statements_in
 
@@ -53,14 +53,14 @@ def note_payment(code: Function, magnitude: Value) -> None:
     code.io.store(abi.LARGEST_PAYMENT, greatest(code.io.load(abi.LARGEST_PAYMENT, REAL), magnitude))
 
 
-def unseen_payment(spec: ir.Spec, action: ir.Action) -> float:
+def unseen_payment(spec: ir.Spec, action: ir.Action) -> TailPayment:
     """The most that the action could pay beyond the first cut, as far out as that could matter."""
     if not tails_in(action.body + spec.after):
-        return 0.0
-    second_cut, farthest = limits.NEGLIGIBLE_TAIL**2, largest_tail_payment(spec, action, UNDERFLOW)
-    if farthest * second_cut > limits.SUM_TOLERANCE:
+        return TailPayment(0.0, False)
+    second_cut, farthest = limits.NEGLIGIBLE_TAIL**2, tail_payment(spec, action, UNDERFLOW)
+    if farthest.largest * second_cut > limits.SUM_TOLERANCE:
         return farthest
-    return largest_tail_payment(spec, action, second_cut)
+    return tail_payment(spec, action, second_cut)
 
 
 def follow_tails(code: Function, action: ir.Action, enumerate_paths: Callable[[], Value]) -> None:
@@ -82,19 +82,24 @@ def follow_tails(code: Function, action: ir.Action, enumerate_paths: Callable[[]
 
     latest = code.cell(limits.NEGLIGIBLE_TAIL)
     with code.loop() as done:
-        may_hide = _may_hide(code, unseen)
-        code.jump_if(_has_converged(code) & ~may_hide, done)
+        has_converged, may_hide = _has_converged(code), _may_hide(code, unseen.largest)
+        code.jump_if(has_converged & ~may_hide, done)
         code.require(latest.get() > UNDERFLOW, site)
         before, largest = [io.load(cell) for cell in abi.SUMS], io.load(abi.LARGEST_PAYMENT)
         previous = latest.get()
         latest.set(greatest(previous * previous, UNDERFLOW))
         with code.if_then(again(latest.get()), holds=False):
             # The body cannot go so far, as in `min(2 ** n, cap)`, which overflows. The last
-            # estimate stands if the payments had levelled off before its cut.
-            code.require(~may_hide, site)
+            # estimate stands if it had converged, or if the payments had levelled off before its
+            # cut; but not if a case that pays too much may just have begun. The NaN of inf / inf,
+            # as in a logistic function, is no sign of that.
+            if unseen.has_cases:
+                faulty = io.load(abi.DETAILS, REAL)
+                code.require(~may_hide | ~faulty.equals(faulty), site)
             code.refuel()
-            succeeded = again(previous * _COARSER)
-            code.require(succeeded & io.load(abi.LARGEST_PAYMENT).equals(largest), site)
+            with code.if_then(has_converged, holds=False):
+                succeeded = again(previous * _COARSER)
+                code.require(succeeded & io.load(abi.LARGEST_PAYMENT).equals(largest), site)
             io.store_all(abi.SUMS.start, *before)
             code.jump(done)
         for cell in (abi.ENDS, abi.ENDS_ROUNDING):

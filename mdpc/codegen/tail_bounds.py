@@ -7,7 +7,7 @@ look further. It is no proof: loops are extrapolated from their first rounds, an
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 from operator import mul, truediv
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from mdpc.ir.visit import blocks_of, has_draw, key_of
 
 _HUGE = 1e280  # stands for anything larger, so that no sum or product is NaN
 _PAID = "#paid"
+_NEVER, _SMOOTHLY, _BY_CASES = range(3)  # how a value depends on a draw that has a tail
 _ROUNDS_A_WHILE = 100  # the mean that is assumed of a `while` loop
 
 # An outcome beyond which less than exp(-depth) of the probability lies, by Chernoff's bound.
@@ -44,7 +45,7 @@ class _Bounds(NamedTuple):
 
     low: float
     high: float
-    reads_tail: bool = False
+    reads_tail: int = _NEVER
 
     @property
     def magnitude(self) -> float:
@@ -54,20 +55,31 @@ class _Bounds(NamedTuple):
 _TRUTH = _Bounds(0, 1)
 
 
-def largest_tail_payment(spec: ir.Spec, action: ir.Action, cut: float) -> float:
+class TailPayment(NamedTuple):
+    largest: float
+    has_cases: bool  # whether a condition, an index, `min` or `max` could let it begin late
+
+
+def tail_payment(spec: ir.Spec, action: ir.Action, cut: float) -> TailPayment:
     """The most that a path pays on account of its tails, if they are cut at this probability."""
     analysis = _Analysis(spec, action, -math.log(cut))
     analysis.run(action.body + spec.after)
-    return analysis.names[_PAID].high
+    paid = analysis.names[_PAID]
+    return TailPayment(paid.high, paid.reads_tail == _BY_CASES)
 
 
 def _hull(*parts: _Bounds) -> _Bounds:
     lows, highs, reads = zip(*parts or [_TRUTH], strict=True)
-    return _Bounds(max(min(lows), -_HUGE), min(max(highs), _HUGE), any(reads))
+    return _Bounds(max(min(lows), -_HUGE), min(max(highs), _HUGE), max(reads))
 
 
 def _reading(bounds: _Bounds, *causes: _Bounds) -> _Bounds:
-    return bounds._replace(reads_tail=any(each.reads_tail for each in (bounds, *causes)))
+    return bounds._replace(reads_tail=max(each.reads_tail for each in (bounds, *causes)))
+
+
+def _chosen_by(bounds: _Bounds, *causes: _Bounds) -> _Bounds:
+    is_chosen = any(each.reads_tail for each in causes)
+    return bounds._replace(reads_tail=_BY_CASES) if is_chosen else bounds
 
 
 def _image(function: Callable[..., float], *arguments: _Bounds) -> _Bounds:
@@ -127,7 +139,8 @@ class _Analysis:
                     self._set(node.target.name, self._outcomes(node))
                 case ir.Pay():
                     if (amount := _reading(self.of(node.amount), self._control)).reads_tail:
-                        self._set(_PAID, _Bounds(0, self.names[_PAID].high + amount.magnitude))
+                        total = _Bounds(0, self.names[_PAID].high + amount.magnitude)
+                        self._set(_PAID, _reading(total, amount, self.names[_PAID]))
                 case ir.If() | ir.Chance():
                     self._branch(node, [self.of(arm.head) for arm in node.arms], blocks_of(node))
                 case ir.For() | ir.While():
@@ -143,7 +156,7 @@ class _Analysis:
         if node.distribution not in ENDLESS:
             return _hull(*arguments, _TRUTH)
         reach = _image(ENDLESS[node.distribution], _Bounds(self._depth, self._depth), *arguments)
-        return _Bounds(-reach.high * (node.distribution == "normal"), reach.high, True)
+        return _Bounds(-reach.high * (node.distribution == "normal"), reach.high, _SMOOTHLY)
 
     def _branch(self, node: ir.Statement, heads: list[_Bounds], blocks: list[ir.Body]) -> None:
         before, control, ends = self.names, self._control, []
@@ -207,11 +220,11 @@ class _Analysis:
         parts = [self.of(child) for child in node.children()]
         match node:
             case ir.Compare() | ir.Contains() | ir.Not() | ir.Logic():
-                return _reading(_TRUTH, *parts)
+                return _chosen_by(_TRUTH, *parts)
             case ir.Call(function="sin" | "cos" | "sign"):
                 return _reading(_Bounds(-1, 1), *parts)
             case ir.Index():
-                return _reading(*parts)
+                return _chosen_by(*parts)
             case ir.Conditional():
                 return _reading(_hull(*parts[1:]), parts[0])
             case ir.Sum():
@@ -221,9 +234,9 @@ class _Analysis:
                 return _reading(_Bounds(sum(lows), sum(highs)), *parts)
             case ir.Binary(operator="%"):
                 return _reading(_hull(parts[1], _TRUTH), parts[0])
+            case ir.Call(function="min" | "max" as extreme):
+                return _chosen_by(reduce(partial(_image, _FUNCTIONS[extreme]), parts), *parts)
             case ir.Binary(operator=name) | ir.Call(function=name) if name in _FUNCTIONS:
-                if name in ("min", "max"):
-                    return reduce(lambda *two: _image(_FUNCTIONS[name], *two), parts)
                 return _image(_FUNCTIONS[name], *parts)
         return _hull(*parts)
 

@@ -88,7 +88,7 @@ class Planned:
 def _refuse_hidden_payments(spec: ir.Spec, action: ir.Action) -> None:
     """As in `if n > 60 { reward 1e20 }`, for which the enumerator follows a tail further."""
     body = action.body + spec.after
-    if unseen_payment(spec, action) * limits.NEGLIGIBLE_TAIL > _UNSEEN_LOSS:
+    if unseen_payment(spec, action).largest * limits.NEGLIGIBLE_TAIL > _UNSEEN_LOSS:
         raise Unsupported("a huge payment may lie far in the tail of a draw", action.span)
     payments = (each for each in statements_in(body) if isinstance(each, ir.Pay) and tails_in(body))
     for node in (node for payment in payments for node in payment.walk()):

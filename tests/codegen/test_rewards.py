@@ -7,6 +7,7 @@ import pytest
 import mdpc
 from mdpc.codegen.rewards import unseen_payment
 
+LOGISTIC = sum(0.1 * 0.9 ** (n - 1) / (1 + exp(-n)) for n in range(3, 500))
 DOUBLING = "let pot = 1.0; let on = true; while on {{ pot = pot * {}; on ~ bernoulli(0.5) }}"
 
 
@@ -44,6 +45,10 @@ def matrices(body, declarations=""):
         ),
         ("n ~ ceil(exponential(log(2))); if n > 60 { reward 1.9 ** n }", tail(0.95)),
         (DOUBLING.format(1.9) + "; if pot > 1.9 ** 60.5 { reward pot }", tail(0.95)),
+        ("n ~ geometric(0.2); reward 1.3 ** n * 0.5 ** n", 0.13 / 0.48),
+        ("n ~ geometric(0.2); reward 1.3 ** n * 0.8 ** n", 0.208 / 0.168),
+        ("n ~ geometric(0.5); reward 2 ** n / 4.0 ** n", 1 / 3),
+        ("n ~ geometric(0.1); if n > 2 { reward exp(n) / (1 + exp(n)) }", LOGISTIC),
         ("n ~ geometric(0.5); reward max(0, n - 50)", 2.0**-49),
         ("n ~ geometric(0.5); reward min(2 ** n, 2 ** 30)", 31),
         ("n ~ geometric(0.02); c ~ bernoulli(0.5); reward c * 1.015 ** n", 0.5 * 0.0203 / 0.0053),
@@ -65,6 +70,9 @@ def test_a_tail_is_followed_as_far_as_it_pays(body, expected, declarations):
         ("n ~ geometric(0.45); reward 2 ** n", "geometric"),
         ("n ~ geometric(0.5); if n > 60 { reward 2 ** n }", "geometric"),
         ("n ~ geometric(0.5); if n > 60 { reward 2.1 ** n }", "geometric"),
+        ("n ~ geometric(0.5); reward 1 + (n > 70) * 2.0 ** n", "geometric"),
+        ("n ~ geometric(0.5); reward 1; if n > 70 { reward n * 2 ** n }", "geometric"),
+        ("n ~ geometric(0.5); if n > 600 { reward 4.0 ** n }", "geometric"),
         ("n ~ poisson(1); reward exp(n * n)", "poisson"),
         (DOUBLING.format(2) + "; reward pot", "while"),
     ],
@@ -85,7 +93,7 @@ def test_a_tail_that_never_settles_is_refused(body, word):
 )
 def test_ordinary_payments_need_no_second_pass(body):
     spec = mdpc.loads(f"discount 0.5\nvar x: 0..99\naction go {{ {body} }}").spec
-    assert 0 < unseen_payment(spec, spec.actions[0]) < 1e7
+    assert 0 < unseen_payment(spec, spec.actions[0]).largest < 1e7
 
 
 def test_a_payment_beyond_the_cut_is_not_factored_away():

@@ -2,6 +2,7 @@
 
 import pytest
 
+import mdpc
 from mdpc import limits
 
 HEAD = "discount 0.9\nvar x: 0..3\n"
@@ -88,3 +89,14 @@ def test_errors_are_not_listed_without_end(refusal, line):
 def test_a_file_that_is_too_long_is_refused(refusal, monkeypatch, limit, line):
     monkeypatch.setattr(limits, limit, 1000)
     assert "the limit of 1,000" in refusal(f"{line}\n" * 2500)
+
+
+def test_a_model_with_too_many_real_draws_is_not_solved():
+    model = mdpc.loads(HEAD + "action a { for i in 0..10 { z ~ normal(0, 1); reward z } }")
+    with pytest.raises(mdpc.SpecError, match="real draws than the limit of 10"):
+        mdpc.solve(model)
+
+
+def test_features_may_be_one_long_comprehension():
+    model = mdpc.loads(paying("x", "features [x * i for i in 1..600]"))
+    assert model.env().observation_space.shape[-1] == 600

@@ -16,7 +16,7 @@ from mdpc.analysis.real.estimate import Estimate
 from mdpc.analysis.real.grids import Grids, Sources
 from mdpc.analysis.real.residuals import finer_rules, residuals
 from mdpc.analysis.solution import Solution, run_solver
-from mdpc.diagnostics import SpecError, TooLarge
+from mdpc.diagnostics import SpecError, TooLarge, error
 from mdpc.ir.passes.discretisation import Grid, discretised, for_lookahead
 from mdpc.ir.passes.quadrature import NODES
 from mdpc.matrices import FloatArray, Int64Array
@@ -54,6 +54,10 @@ class Refinement:
     def __init__(self, model: Model, settings: Settings, tolerance: float | None) -> None:
         self._model, self._settings, self._tolerance = model, settings, tolerance
         self._spec, self.grids = with_pinned_start(model), Grids(model)
+        if self.grids.draws > limits.REAL_DRAWS:
+            message = f"a transition has more real draws than the limit of {limits.REAL_DRAWS}"
+            hint = "draw a sum as one, or round the draws; `mdpc simulate` takes any number"
+            raise error(message, model.spec.span, hint)
         self._lookahead_models: dict[int, Model] = {}
         # What is tried in turn, as whether the ends are inset and whether all points are solved.
         self._coverages = [(False, True), (True, True), (False, False), (True, False)]
