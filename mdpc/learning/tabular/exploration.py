@@ -104,10 +104,14 @@ def count_bonus(agent: Agent, state: int) -> int:
 
 @kernel
 def _best_with_bonus(agent: Agent, state: int) -> int:
-    weight = beta(agent, state)
+    """The bonus keeps changing which row is best, so the loop has no branch to be mispredicted."""
+    weight, best, top, tied = beta(agent, state), agent.first_row[state], -inf, False
     for row in rows_of(agent, state):
-        agent.probabilities[row] = agent.q.value[row] + weight * agent.bonus[row]
-    return greedy(agent, agent.probabilities, state)
+        merit = agent.probabilities[row] = agent.q.value[row] + weight * agent.bonus[row]
+        tied |= merit == top
+        best = row if merit > top else best
+        top = max(top, merit)
+    return greedy(agent, agent.probabilities, state) if tied else best
 
 
 @kernel
