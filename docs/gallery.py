@@ -23,7 +23,7 @@ COMMANDS = {
     "random_walk": ["render --policy optimal"],
     "river_swim": ["render --policy optimal"],
     "short_corridor": ["render --policy optimal"],
-    "maximisation_bias": ["render --set gambles=2 --policy optimal"],
+    "maximisation_bias": ["render --policy optimal"],
     "baird": ["render"],
     "blocking_maze": ["play --set change=15 --horizon 40"],
     "racetrack": ["plot --where 'north==1 and east==1'", "play"],

@@ -10,14 +10,15 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from mdpc.diagnostics import error
 from mdpc.drawing.charts import Chart, chart, escape_math, mark_infinite
 from mdpc.drawing.pictures import cannot_draw
-from mdpc.learning.results import Run, mean_and_spread, quantile
+from mdpc.learning.results import Comparison, Run, mean_and_spread, quantile
 from mdpc.learning.settings import Schedule, Settings, option_name
-from mdpc.learning.training import Comparison
 
 _PLOT_WIDTH = 5.4  # inches, beside the legend
 _EARLY_SHARE = 0.1  # of a curve; this part may run off the picture
 _DOTTED = 12  # points; a line through more has no dots
 _MEASURES = {"length": "steps per episode", "regret": "regret so far"}
+
+Band = tuple[np.ndarray, np.ndarray, Any]  # x, the lower and the upper ends, and a colour
 
 
 def plot_learning(
@@ -39,16 +40,18 @@ def plot_learning(
     with chart(theme) as figure:
         axes = figure.subplots()
         if against:
-            _draw_parameter_study(axes, comparison, against)
+            bands = _draw_parameter_study(axes, comparison, against)
         else:
-            _draw_curves(axes, comparison, robust)
+            bands = _draw_curves(axes, comparison, robust)
         is_value = first.settings.curve in ("score", "exploring", "return")
         optimum = first.optimal_value if is_value else None
         best = "solved policy" if first.model.spec.is_real else "optimum"
         best += ", seeing all" * bool(first.model.spec.observation)
         if optimum is not None and np.isfinite(optimum):
-            axes.axhline(optimum, color=figure.theme.muted, linewidth=1, ls="-", label=best)
-        _limit_y_range(axes)
+            axes.axhline(optimum, color=figure.theme.muted, lw=1, ls="-", label=best, zorder=1.5)
+        limits = _limit_y_range(axes)
+        for x, ends, colour in bands:  # an infinite quartile reaches the edge
+            axes.fill_between(x, *ends.clip(*limits), color=colour, alpha=0.18, lw=0)
         for line in list(axes.lines):
             x, y = np.array(line.get_data(), float)
             mark_infinite(axes, x, y, line.get_color())
@@ -77,8 +80,8 @@ def axis_values(variants: Iterable[Settings], name: str) -> list[float]:
     return values
 
 
-def _draw_curves(axes: Axes, comparison: Comparison, robust: bool) -> None:
-    unit = "episodes" if comparison.runs[0].settings.episodes else "steps"
+def _draw_curves(axes: Axes, comparison: Comparison, robust: bool) -> list[Band]:
+    unit, bands = "episodes" if comparison.runs[0].settings.episodes else "steps", []
     for run in comparison.runs:
         curve = run.curve
         label = _label(run, comparison.distinction(run))
@@ -86,14 +89,15 @@ def _draw_curves(axes: Axes, comparison: Comparison, robust: bool) -> None:
         if robust:
             measures = np.array([trial.checkpoints for trial in run.trials])[:, :, -1]
             line = quantile(measures, [0.5, 0.25, 0.75])
-        _draw_line(axes, getattr(curve, unit), line, label)
+        bands.append(_draw_line(axes, getattr(curve, unit), line, label))
     axes.set_xlabel(unit)
     axes.set_xlim(0, 1.03 * max(getattr(run.curve, unit)[-1] for run in comparison.runs) or 1)
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    return bands
 
 
-def _draw_parameter_study(axes: Axes, comparison: Comparison, against: str) -> None:
+def _draw_parameter_study(axes: Axes, comparison: Comparison, against: str) -> list[Band]:
     lines: dict[str, list[tuple[float, ...]]] = {}
     places = axis_values((run.settings for run in comparison.runs), against)
     for run, place in zip(comparison.runs, places, strict=True):
@@ -101,10 +105,12 @@ def _draw_parameter_study(axes: Axes, comparison: Comparison, against: str) -> N
         by_checkpoint = np.array([trial.checkpoints for trial in run.trials])[:, :, -1].T
         mean, spread = mean_and_spread(mean_and_spread(by_checkpoint)[0])
         lines.setdefault(_label(run, others), []).append((place, mean, spread))
+    runs, bands = len(comparison.runs[0].trials), []
     for label, points in lines.items():
         x, mean, spread = np.array(sorted(points)).T
-        _draw_line(axes, x, _mean_and_band(mean, spread, len(comparison.runs[0].trials)), label)
+        bands.append(_draw_line(axes, x, _mean_and_band(mean, spread, runs), label))
     axes.set_xlabel(option_name(against))
+    return bands
 
 
 def _mean_and_band(mean: Any, spread: Any, runs: int) -> np.ndarray:
@@ -112,15 +118,17 @@ def _mean_and_band(mean: Any, spread: Any, runs: int) -> np.ndarray:
     return np.array([mean, mean - reach, mean + reach])
 
 
-def _draw_line(axes: Axes, x: Any, line_and_band: np.ndarray, label: str) -> None:
+def _draw_line(axes: Axes, x: Any, line_and_band: np.ndarray, label: str) -> Band:
+    """Makes room for the band, which is filled once the limits are known."""
     known = ~np.isnan(line_and_band[0])
-    x, (mean, low, high) = x[known], line_and_band[:, known]
+    x, mean, ends = x[known], line_and_band[0, known], line_and_band[1:, known]
     finite = np.pad(np.isfinite(mean), 1)
     # A point between two gaps has no line through it, so it gets a dot.
     dotted = finite[1:-1] & (~(finite[:-2] | finite[2:]) | (len(x) <= _DOTTED))
     (line,) = axes.plot(x, mean, label=escape_math(label), marker="o" * dotted.any().item(), ms=3)
     line.set_markevery(dotted.tolist())
-    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.18, lw=0)
+    axes.update_datalim(np.column_stack([np.tile(x, 2), ends.ravel()]))
+    return x, np.where(np.isfinite(mean), ends, np.nan), line.get_color()
 
 
 def _add_legend(figure: Chart) -> None:
@@ -130,13 +138,14 @@ def _add_legend(figure: Chart) -> None:
     figure.set_size_inches(_PLOT_WIDTH + width, max(figure.get_figheight(), height + 0.2))
 
 
-def _limit_y_range(axes: Axes) -> None:
+def _limit_y_range(axes: Axes) -> tuple[float, float]:
     """Keeps a few extreme early values from flattening the rest of the curves."""
     lines = [np.asarray(line.get_ydata(), float) for line in axes.lines]
     later = np.concatenate([line[int(len(line) * _EARLY_SHARE) :] for line in lines])
+    low, high = axes.get_ylim()
     if len(later := later[np.isfinite(later)]) and (room := np.ptp(later)):
-        low, high = axes.get_ylim()
-        axes.set_ylim(max(low, later.min() - room), min(high, later.max() + room))
+        low, high = max(low, later.min() - room), min(high, later.max() + room)
+    return axes.set_ylim(low, high)
 
 
 def _label(run: Run, distinction: dict[str, Any]) -> str:

@@ -19,8 +19,6 @@ from mdpc.model.state_index import StateIndex, find, intern
 
 Kind = Literal["state", "observation", "tiles", "features"]
 
-UNSEEN = 0  # stands for every tile that was never met; its weights are never updated
-
 _MIXER = 0x2545F4914F6CDD1D  # any odd number with well-mixed bits
 _FARTHEST_TILE = 1e18
 
@@ -171,7 +169,10 @@ def observation_key(core: Core, coder: Coder, count: int) -> int:
 def encode(
     core: Core, coder: Coder, tiles: StateIndex, grows: bool, index: Int64Array, x: FloatArray
 ) -> int:
-    """Writes the active features. Tiles have length 1 together, so that α is as in a table."""
+    """Writes the active features. Tiles have length 1 together, so that α is as in a table.
+
+    Feature 0 stands for every tile that was never met, and its weights are never updated.
+    """
     if see(core, coder) == FAULT:
         return FAULT
     if not len(coder.offsets):

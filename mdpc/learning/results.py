@@ -1,6 +1,6 @@
 """The results of `learn` and `compare`, and their reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -24,8 +24,8 @@ from mdpc.reports.table import summary_lines
 
 _SHARED = ("optimal_value", "solved_value", "seed", "runs")
 
-_TOLD_ELSEWHERE = ("method", "steps", "episodes", "seed", "runs", "checkpoints", "curve")
-_TOLD_ELSEWHERE += ("snapshots", "show_updates")  # type: ignore[assignment]
+_TOLD_ELSEWHERE = {"method", "steps", "episodes", "seed", "runs", "checkpoints", "curve"}
+_TOLD_ELSEWHERE |= {"snapshots", "show_updates", "exploration"}
 _CONVERGED = 0.95  # of the distance from the random policy's value to the optimum
 
 
@@ -250,7 +250,7 @@ class Run(Result):
 
     def report(self, where: str | None = None, *, q: bool = False, summary: bool = False) -> Report:
         fields: dict[str, Any] = {"model": self.model.name, "criterion": self.model.objective.kind}
-        fields |= _figures(self, self.looping_share > 0)
+        fields |= _known(_figures(self, self.looping_share > 0))
         fields |= _details(self) | {"diagnostics": [warning.to_json() for warning in self.warnings]}
         rows = self._rows_of(np.zeros(0, int) if summary else self.listed_states(where), q)
         heading = list(summary_lines(_facts(self)))
@@ -275,13 +275,14 @@ class Comparison(Result):
 
     def report(self) -> Report:
         first, loops = self.runs[0], any(run.looping_share for run in self.runs)
-        figures = [_figures(run, loops) for run in self.runs]
+        figures = [_known(_figures(run, loops)) for run in self.runs]
         shared = {k: figures[0][k] for k in _SHARED if k in figures[0] and k not in self.varied}
         records = [
             self.distinction(run) | {k: v for k, v in own.items() if k not in shared}
             for run, own in zip(self.runs, figures, strict=True)
         ]
-        names = dict.fromkeys(name for record in records for name in record)
+        order = dict.fromkeys([*map(option_name, self.varied), *_figures(first, loops)])
+        names = [name for name in order if any(name in record for record in records)]
         rows = Rows({name: _column([record.get(name) for record in records]) for name in names})
         facts = {"model": first.model.name, **shared}
         results = [own | _details(run) for run, own in zip(self.runs, figures, strict=True)]
@@ -314,7 +315,7 @@ def _interval(returns: FloatArray) -> tuple[float, float]:
 
 
 def _figures(run: Run, loops: bool) -> dict[str, Any]:
-    """The run's counts and scores, without those that it does not have."""
+    """The run's counts and scores, with None for those that it does not have."""
     figures = {name: getattr(run, name) for name in ("method", "seed", "steps", "episodes")}
     figures |= {"runs": len(run.trials), _optimum_name(run): run.optimal_value}
     for name, figure in ((_score_name(run), "score"), ("regret", "regret")):
@@ -325,6 +326,10 @@ def _figures(run: Run, loops: bool) -> dict[str, Any]:
     for name, ends in (("interval", run.interval), ("gap", run.gap_interval)):
         figures[f"{name}_low"], figures[f"{name}_high"] = ends or (None, None)
     figures["learned_gain"] = run.learned.gain
+    return figures
+
+
+def _known(figures: dict[str, Any]) -> dict[str, Any]:
     return {name: figure for name, figure in figures.items() if figure is not None}
 
 
@@ -344,10 +349,10 @@ def _details(run: Run) -> dict[str, Any]:
 def _facts(run: Run) -> dict[str, Any]:
     last = run.trials[-1].seed
     seeds = f"seed {last}" if last == run.seed else f"seed {run.seed}, of {run.seed} to {last}"
-    told = [f"{option_name(k)} {v}" for k, v in run.used().items() if k not in _TOLD_ELSEWHERE]
     facts = {
         "model": run.model.name,
-        "method": f"{run.method} ({', '.join(told)})",
+        "method": run.settings.description,
+        **dict(_settings_in_words(run)),
         "experience": f"{counted(run.steps, 'step')}, {counted(run.episodes, 'episode')} ({seeds})",
         "RMS error" if run.predicts else "policy value": _with_spread(*run.figure("score")),
         "median": _median(run),
@@ -365,8 +370,20 @@ def _facts(run: Run) -> dict[str, Any]:
             )
             facts["gap"] = _estimate(*run.gap_interval)
     if not run.scored:
-        facts["score"] = f"left out; {counted(len(run.points.states), 'state')} met"
-    return {name: fact for name, fact in facts.items() if fact is not None}
+        met = f"; {counted(len(run.points.states), 'state')} met"
+        facts["score"] = "left out" + met * (not run.model.spec.is_real)
+    return _known(facts)
+
+
+def _settings_in_words(run: Run) -> Iterator[tuple[str, Any]]:
+    """Each setting under its option's name, indented to stand below the method."""
+    for name, value in run.used().items():
+        if isinstance(rate := getattr(run.settings, name, None), Schedule):
+            value = rate.in_words(
+                "an estimate's updates" if name == "alpha" else "a state's visits"
+            )
+        if name not in _TOLD_ELSEWHERE:
+            yield f"  {option_name(name)}", f"{value:,}" if type(value) is int else value
 
 
 def _median(run: Run) -> str | None:

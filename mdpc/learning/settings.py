@@ -62,6 +62,12 @@ class Schedule(NamedTuple):
             text += f"/({self.delay:g}+n)" if self.delay else "/n"
         return text if self.power in (0, 1) else f"{text}^{self.power:g}"
 
+    def in_words(self, counted: str) -> str:
+        first, last = (str(self._replace(first=x, last=x)) if x else "0" for x in self[:2])
+        way = "falling" if self.last < self.first else "rising"
+        text = first if first == last else f"{first}, {way} to {last}"
+        return f"{text}, where n counts {counted}" if self.power else text
+
     @property
     def highest(self) -> float:
         return max(self.first, self.last) * (self.delay + 1) ** -self.power
@@ -103,6 +109,7 @@ _EXPLORING = ("exploration", "epsilon", "temperature", "bonus", "count_bonus")
 _CONTROL = (*_LINEAR, *_EXPLORING)
 _DYNA = (*_TABLE, *_EXPLORING, "planning", "remember")
 _GRADIENT = (*_LINEAR, "policy_alpha", "count_bonus")
+_NEURAL = Method("neural", ("alpha", "features"), differential=False)
 _OWN = Method("own", ())
 
 METHODS = {
@@ -117,16 +124,8 @@ METHODS = {
     "dyna-q+": Method("control", (*_DYNA, "kappa")),
     "reinforce": Method("gradient", _GRADIENT, differential=False),
     "actor-critic": Method("gradient", _GRADIENT),
-    "dqn": Method(
-        "neural",
-        ("alpha", "epsilon", "features", "replay", "target_every", "n"),
-        differential=False,
-    ),
-    "ppo": Method("neural", ("alpha", "features"), differential=False),
-    "trpo": Method("neural", ("alpha", "features"), differential=False),
-    "vpg": Method("neural", ("alpha", "features"), differential=False),
-    "ddpg": Method("neural", ("alpha", "features"), differential=False),
-    "sac": Method("neural", ("alpha", "features"), differential=False),
+    "dqn": _NEURAL._replace(takes=(*_NEURAL.takes, "epsilon", "replay", "target_every", "n")),
+    **dict.fromkeys(("ppo", "trpo", "vpg", "ddpg", "sac"), _NEURAL),
 }
 METHOD_SPECIFIC = {name for method in METHODS.values() for name in method.takes}
 
@@ -154,8 +153,6 @@ class Settings:
     method: Any = "q-learning"  # a name, or a learner of one's own
     steps: int | None = None
     episodes: int | None = None
-    max_steps: int | None = None  # of one episode
-    gamma: float | None = None  # the learner's discount; the score keeps the model's
     alpha: Schedule | None = None
     policy_alpha: Schedule | None = None
     initial: float | None = None  # every estimate, before its first update
@@ -176,6 +173,8 @@ class Settings:
     target_every: int | None = None  # steps between the copies to its target network
     policy: Any = None  # the policy whose values are to be predicted
     behaviour: Any = None  # the policy that acts meanwhile, if it is another
+    gamma: float | None = None  # the learner's discount; the score keeps the model's
+    max_steps: int | None = None  # of one episode
     seed: int = 0
     runs: int = 1  # with the seeds seed, seed + 1, ...
     checkpoints: int | None = None
@@ -239,8 +238,11 @@ class Settings:
 
     @property
     def description(self) -> str:
-        explores = self.family == "control"
-        return f"{self.name} with {self.explores_by} exploration" if explores else self.name
+        if self.family != "control" and not self.exploration:
+            return self.name
+        if self.explores_by == EXPLORING_STARTS:
+            return f"{self.name} with exploring starts"
+        return f"{self.name} with {self.explores_by} exploration"
 
     def takes(self, name: str) -> bool:
         if self.family == "own":

@@ -170,9 +170,10 @@ def test_an_action_with_countless_outcomes_is_cut_whole():
 def test_every_default_diagram_is_small_and_no_labels_touch(path):
     drawn = Drawn(mdpc.render(mdpc.load(path)))
     labelled = [o for o in drawn.outcomes() if "," in o[3]]
-    # A model of very few states is drawn whole, with all of its actions.
-    assert labelled or "too many outcomes to list" in "".join(drawn.root.itertext())
-    assert len(labelled) <= (60 if len({o[0] for o in labelled}) <= 2 else 40)
+    if path.stem == "fleet":  # each of its actions has 8 ** 7 outcomes
+        assert [o[2] for o in drawn.outcomes()] == ["too many outcomes to list"]
+    else:
+        assert 0 < len(labelled) <= 40
     boxes = []
     for text in drawn.root.findall(".//{*}text"):
         x, y, size = (float(text.get(name)) for name in ("x", "y", "font-size"))
@@ -246,6 +247,11 @@ def test_a_few_states_are_drawn_whole_and_share_actions_that_do_the_same():
     diagram = mdpc.render(model)
     assert not diagram.notes
     assert (diagram.source.count("label=dashed"), diagram.source.count("1/6, 0")) == (7, 6)
+
+
+def test_different_actions_with_the_same_outcomes_share_a_dot(spec):
+    source = mdpc.render(spec("maximisation_bias")).source
+    assert (source.count("gamble("), source.count("0.375, -0.1")) == (10, 1)
 
 
 @pytest.mark.parametrize("length", [9, 19])

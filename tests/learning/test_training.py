@@ -285,6 +285,27 @@ def test_the_first_updates_are_shown_with_their_arithmetic():
     assert run.values[0] == 1.875
 
 
+def test_an_off_policy_update_shows_its_ratio():
+    model = mdpc.loads("discount 0\naction paid { reward 3 }\naction unpaid {}")
+    options = {"policy": "paid", "behaviour": "random", "alpha": 0.25, "steps": 20}
+    run = mdpc.learn(model, "td", show_updates=20, **options)
+    shown = [update.arithmetic for update in run.updates]
+    assert "0 + 0.25 * 2 * (3 + 0 * 0 - 0) = 1.5" in shown
+    assert any(" * 0 * (0 + " in line for line in shown)
+
+
+def test_the_settings_stand_below_the_method_in_words():
+    options = {"alpha": "10..2/(9+n)", "epsilon": "0.5..0", "max_steps": 2000, "steps": 5}
+    lines = str(mdpc.learn(mdpc.loads(TOLL), "sarsa", **options)).splitlines()
+    assert [" ".join(line.split()) for line in lines[1:6]] == [
+        "method sarsa with epsilon-greedy exploration",
+        "alpha 10/(9+n), falling to 2/(9+n), where n counts an estimate's updates",
+        "epsilon 0.5, falling to 0",
+        "gamma 0.5",
+        "max-steps 2,000",
+    ]
+
+
 @pytest.mark.parametrize("method", CONTROL)
 def test_every_method_shows_its_updates(method):
     run = mdpc.learn(mdpc.loads(TOLL), method, steps=20, show_updates=5)

@@ -216,7 +216,7 @@ class DiagramBuilder:
         """Joins a state to an action's dot, which is added unless it is shared, and names that."""
         name, weight = f"{self.names[node]}_a{branch.action}", node.weights[branch.action]
         label = self.model.actions[branch.action] + f" ({number(weight)})" * (0 < weight < 1)
-        if self.dots.setdefault(branch, name) == name:
+        if (dot := self.dots.setdefault(branch.same_as or branch, name)) == name:
             marks = {
                 "class": "action chosen" if chosen else "action",
                 "color": self.colours[chosen],
@@ -224,17 +224,16 @@ class DiagramBuilder:
             across = 10 if chosen else 8
             look = {"shape": "point", **_box(across, across), **marks}
             self._node(name, [], look, self._dot_order(node, branch))
-        self._edge(self.names[node], self.dots[branch], label, chosen, dir="none")
-        return self.dots[branch]
+        self._edge(self.names[node], dot, label, chosen, dir="none")
+        return dot
 
     def _dot_order(self, node: StateNode, branch: ActionNode) -> float:
         return self.order[node] + self._side(node, [target for _, target in branch.arrows])
 
     def _branch(self, node: StateNode, branch: ActionNode) -> None:
         chosen = node.weights[branch.action] > 0 if self.overlay else None
-        is_drawn, order = branch in self.dots, self._dot_order(node, branch)
-        name = self._dot(node, branch, chosen)
-        if is_drawn:
+        name, order = self._dot(node, branch, chosen), self._dot_order(node, branch)
+        if branch.same_as:
             return
         for outcome, target in branch.arrows:
             head = self.names[target] if target else self._end(name)

@@ -37,12 +37,13 @@ class StateNode:
 
 @dataclass(frozen=True, eq=False)
 class ActionNode:
-    """An action's dot. Several states may share one, if the action does the same in each."""
+    """An action in one state, with the outcomes that are drawn."""
 
     action: int
     arrows: list[tuple[Outcome, StateNode | None]]
     cut_outcomes: int
     cut_probability: float
+    same_as: "ActionNode | None" = None  # one with the same outcomes, whose dot it shares
 
 
 @dataclass(frozen=True)
@@ -180,4 +181,5 @@ class _Search:
         if self.shared is None or len(arrows) == 1:
             return branch
         shown = frozenset((o.probability, o.reward, target) for o, target in arrows)
-        return self.shared.setdefault((action, node.weights[action] > 0, shown), branch)
+        first = self.shared.setdefault((node.weights[action] > 0, shown), branch)
+        return branch if first is branch else replace(branch, same_as=first)

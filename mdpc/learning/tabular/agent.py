@@ -155,7 +155,7 @@ def note(log: Any, event: int, i: int, a: float = 0.0, b: float = 0.0, c: float 
 
 
 # What `note` tells the log.
-MET, BACKED_UP, MOVED, TRACED, ASCENDED = range(5)
+MET, BACKED_UP, REWEIGHTED, MOVED, TRACED, ASCENDED = range(6)
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from mdpc.jit import kernel
 from mdpc.learning.settings import scheduled
 from mdpc.learning.tabular.agent import (
+    REWEIGHTED,
     Agent,
     Blank,
     Estimates,
@@ -17,6 +18,7 @@ from mdpc.learning.tabular.agent import (
     estimate,
     feature,
     move_towards,
+    note,
     random_below,
     refresh,
     rows_of,
@@ -28,7 +30,11 @@ from mdpc.matrices import FloatArray, IndexArray, Int64Array
 @kernel
 def reweighted(agent: Agent, row: int, ratio: float, target: float) -> float:
     """ρ·target + (1 − ρ)·V(S), which makes the error of an off-policy step ρ·δ."""
-    return target if ratio == 1 else ratio * target + (1 - ratio) * estimate(agent.q, row)
+    if ratio == 1:
+        return target
+    target = ratio * target + (1 - ratio) * estimate(agent.q, row)
+    note(agent.log, REWEIGHTED, row, ratio, target)
+    return target
 
 
 @kernel

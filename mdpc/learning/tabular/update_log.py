@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from mdpc.learning.settings import Settings
-from mdpc.learning.tabular.agent import ASCENDED, BACKED_UP, MET, MOVED, Agent
+from mdpc.learning.tabular.agent import ASCENDED, BACKED_UP, MET, MOVED, REWEIGHTED, Agent
 from mdpc.model import Model
 from mdpc.model.simulator import Simulator
 
@@ -26,13 +26,15 @@ class UpdateLog:
         self._sign = -1.0 if model.minimise else 1.0
         self._labels: dict[int, str] = {}
         self._owners: dict[int, int] = {}
-        self._target, self._sum = "", 0.0
+        self._target, self._ratio, self._sum = "", "", 0.0
 
     def add(self, event: int, i: int, *numbers: float) -> None:
         if event == MET:
             self._meet(i)
         elif event == BACKED_UP:
             self._back_up(*numbers)
+        elif event == REWEIGHTED:
+            self._ratio, self._sum = f"{numbers[0]:.4g} * ", numbers[1]
         else:
             self.updates.append(self._update(event, i, *numbers))
 
@@ -44,7 +46,7 @@ class UpdateLog:
 
     def _back_up(self, reward: float, gain: float, later: float) -> None:
         gamma = self.settings.gamma or 0
-        self._sum = reward - gain + gamma * later
+        self._ratio, self._sum = "", reward - gain + gamma * later
         average = self.model.objective.kind == "average"
         between = f"- {self._term(gain)} +" if average else f"+ {gamma:.4g} *"
         self._target = f"{self._first(reward)} {between} {self._term(later)}"
@@ -56,11 +58,10 @@ class UpdateLog:
             text = f"{before:.4g} + {alpha:.4g} * {_term(third)} * (1 - {chance:.4g}) = {after:.4g}"
             return Update(self.step, f"H({self._pair(i)})", text)
         target = third if event == MOVED else before + third
-        # Off policy, the target is not the plain return.
-        shown = (
-            self._target if abs(target - self._sum) <= 1e-9 * abs(target) else self._first(target)
-        )
-        text = f"{self._first(before)} + {alpha:.4g} * ({shown} - {self._term(before)})"
+        ratio, shown = self._ratio, self._target
+        if abs(target - self._sum) > 1e-9 * abs(target):  # the latest backup is not the target
+            ratio, shown = "", self._first(target)
+        text = f"{self._first(before)} + {alpha:.4g} * {ratio}({shown} - {self._term(before)})"
         text += f" = {self._first(before + alpha * (target - before))}"
         text += "" if event == MOVED else ", and along the traces"
         return Update(self.step, self._name(i), text)
