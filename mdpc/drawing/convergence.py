@@ -12,7 +12,7 @@ from mdpc.analysis.solution import Solution
 from mdpc.diagnostics import error
 from mdpc.drawing.charts import Chart, chart, escape_math, legend_beside
 from mdpc.drawing.pictures import cannot_draw
-from mdpc.drawing.plots.view import Dimension, dimensions_of
+from mdpc.drawing.plots.dimensions import Dimension, dimensions_of
 from mdpc.drawing.style import Theme
 from mdpc.matrices import FloatArray
 

@@ -60,9 +60,8 @@ class EvaluatedPolicy:
 
     @property
     def quantity(self) -> str:
-        if self.solution.bias is not None:
-            return "gain" if self.gain is None else "bias"
-        return "cost to go" if self.model.minimise else "value"
+        several_gains = self.solution.bias is not None and self.gain is None
+        return "gain" if several_gains else value_name(self.model)
 
     @property
     def gain_remark(self) -> str:
@@ -142,8 +141,7 @@ class Estimate(EvaluatedPolicy):
 
     @property
     def quantity(self) -> str:
-        relative = "relative " * (self.model.objective.kind == "average")
-        return relative + ("cost to go" if self.model.minimise else "value")
+        return value_name(self.model)
 
     def at(self, step: int) -> tuple[np.ndarray, ...]:
         return np.ones(len(self._values), bool), self._values, self._actions
@@ -189,8 +187,7 @@ class LookaheadOverlay:
 
     @property
     def quantity(self) -> str:
-        noun = "cost to go" if self.sketch.minimise else "value"
-        return f"approximate {'bias' if self.sketch.objective.kind == 'average' else noun}"
+        return f"approximate {value_name(self.sketch)}"
 
     def value(self, state: Int64Array, step: int) -> float | None:
         [value] = self.policy.lookahead.values(state[None], step).tolist()
@@ -258,6 +255,12 @@ def model_and_policy(
     if not hasattr(subject, "as_policy"):
         raise cannot_draw(function, subject)
     return subject.model, subject if policy is None else policy
+
+
+def value_name(model: Model) -> str:
+    if model.objective.kind == "average":
+        return "bias"
+    return "cost to go" if model.minimise else "value"
 
 
 def policy_called(name: str) -> str:

@@ -1,6 +1,7 @@
 """`plot`: values and policies over one or two variables, arranged in panels on one figure.
 
-`view` chooses the axes and the panels, and `maps` and `lines` draw them.
+`view` chooses the axes and the panels, and `maps` and `lines` draw them. For a real model, `real`
+works out the `layers` of a lattice.
 """
 
 from collections.abc import Sequence
@@ -18,17 +19,10 @@ from mdpc import ir
 from mdpc.analysis.policies import HasPolicy, PolicyLike
 from mdpc.drawing.charts import Chart, chart, escape_math, legend_beside
 from mdpc.drawing.plots import lines
+from mdpc.drawing.plots.dimensions import Dimension, axes_named, dimensions_of
 from mdpc.drawing.plots.grids import Grid, Scale
 from mdpc.drawing.plots.maps import MARKS, ActionPalette, Panel, ValuePalette, stationary_actions
-from mdpc.drawing.plots.view import (
-    Amounts,
-    Points,
-    View,
-    axis_named,
-    dimensions_of,
-    points_of,
-    view_of,
-)
+from mdpc.drawing.plots.view import Amounts, Points, View, points_of, view_of
 from mdpc.drawing.policy_overlay import (
     Estimate,
     EvaluatedPolicy,
@@ -66,8 +60,8 @@ def plot(
     policy = "optimal" if policy is None else policy
     with chart(theme) as figure:
         draw = _draw_real if model.spec.is_real else _draw_finite
-        heading, fixed = draw(figure, model, policy, x, y, condition)
-        set_figure_title(figure, heading, " and ".join(filter(None, [where, *fixed])))
+        heading, fixed = draw(figure, model, policy, axes_named(model, x, y), condition)
+        set_figure_title(figure, heading, [where, *fixed])
     if fixed:
         held = shorten(" and ".join(fixed), 200)
         figure.notes = (f'This shows the states with "{held}". Choose others with --where.',)
@@ -78,15 +72,13 @@ def _draw_finite(
     figure: Chart,
     model: Model,
     policy: PolicyLike,
-    x: str | None,
-    y: str | None,
+    axes: list[Dimension | None],
     condition: ir.Expr | None,
 ) -> tuple[str, list[str]]:
     """Gives the heading, and the variables that are held fixed."""
-    across, up = axis_named(model, x), axis_named(model, y)
     solved, fixed, remark = EvaluatedPolicy.of(model, policy), [], ""
     if dimensions_of(model):
-        view = view_of(model, points_of(solved, condition), across, up)
+        view = view_of(model, points_of(solved, condition), *axes)
         FigureLayout(figure, solved, view).draw()
         fixed = view.fixed
         remark = ", by its likeliest action" * (solved.random and not view.directions)
@@ -100,20 +92,20 @@ def _draw_real(
     figure: Chart,
     model: Model,
     policy: PolicyLike,
-    x: str | None,
-    y: str | None,
+    axes: list[Dimension | None],
     condition: ir.Expr | None,
 ) -> tuple[str, list[str]]:
     from mdpc.drawing.plots.real import draw_mesh, mesh_of
 
     solution = approximated(model, policy)
-    mesh, fixed = mesh_of(solution, x, y, condition)
+    mesh, fixed = mesh_of(solution, axes, condition)
     draw_mesh(figure, mesh)
     figure.inputs = inputs_of(solution)
     return f"{model.name}: {policy_called(solution.as_policy().name)}, approximately", fixed
 
 
-def set_figure_title(figure: Chart, heading: str, where: str) -> None:
+def set_figure_title(figure: Chart, heading: str, conditions: Sequence[str | None]) -> None:
+    where = " and ".join(filter(None, conditions))
     width = int(figure.get_figwidth() * _LETTERS_AN_INCH)
     title = [heading, where and f"where {where}"]
     rows = [escape_math(line) for text in title for line in wrap(text, width, max_lines=3)]

@@ -10,9 +10,9 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
 from mdpc.drawing.charts import escape_math
-from mdpc.drawing.plots.view import MOST_CELLS, Dimension, Points
+from mdpc.drawing.plots.dimensions import Dimension
+from mdpc.drawing.plots.view import MOST_CELLS, Points
 from mdpc.drawing.style import text_width
-from mdpc.reports.table import shown
 
 _MOST_NAMES = 40
 _TICK_SIZE = 9 / 72  # inches
@@ -53,7 +53,7 @@ class Scale:
 
     @cached_property
     def _names(self) -> list[str]:
-        names = [shown(self.dimension.values[place]) for place in self.places.tolist()]
+        names = [self.dimension.label(place) for place in self.places.tolist()]
         return [name.replace("-", "−") for name in names] if self.dimension.numeric else names
 
     @cached_property

@@ -6,8 +6,9 @@ from matplotlib.ticker import MaxNLocator
 
 from mdpc.diagnostics import error
 from mdpc.drawing.charts import escape_math, legend_beside, mark_infinite
+from mdpc.drawing.plots.dimensions import Dimension
 from mdpc.drawing.plots.grids import Scale
-from mdpc.drawing.plots.view import Amounts, Dimension, Points
+from mdpc.drawing.plots.view import Amounts, Points
 from mdpc.drawing.policy_overlay import EvaluatedPolicy
 from mdpc.drawing.style import Theme
 

@@ -46,6 +46,14 @@ def colour_scale(colours: Sequence[str], theme: Theme) -> Colormap:
     return scale.with_extremes(bad=to_rgba(theme.background, 0))
 
 
+def amount_scale(low: float, high: float, theme: Theme) -> ScalarMappable:
+    """If the amounts take both signs, 0 is in the middle."""
+    if low < 0 < high:
+        reach = max(-low, high)
+        return ScalarMappable(Normalize(-reach, reach), colour_scale(theme.signed, theme))
+    return ScalarMappable(Normalize(low, high), colour_scale(theme.amounts, theme))
+
+
 def colour_bar(figure: Chart, beside: Sequence[Axes], colours: ScalarMappable, label: str) -> Axes:
     """Adds a colour bar, which is as tall as the panels if they stand in one row."""
     last = beside[-1]
@@ -103,18 +111,14 @@ class ActionPalette:
         self.amounts = Amounts.of(model) if len(self.used) > 1 else None
         if self.amounts:
             self.levels = self.amounts.numbers[self.used]
-            low, high = self.levels.min(), self.levels.max()
-            signed = low < 0 < high
-            norm = Normalize(*((-max(-low, high), max(-low, high)) if signed else (low, high)))
-            scale = colour_scale(theme.signed if signed else theme.amounts, theme)
+            self.scale = amount_scale(self.levels.min(), self.levels.max(), theme)
         else:
             self.levels = np.arange(len(self.used), dtype=float)
             hues = theme.series + theme.more_series
             few = len(self.used) <= len(hues)
             listed = ListedColormap(hues[: max(1, len(self.used))])
             norm = Normalize(-0.5, max(1, len(self.used)) - 0.5)
-            scale = listed if few else colour_scale(theme.amounts, theme)
-        self.scale = ScalarMappable(norm, scale)
+            self.scale = ScalarMappable(norm, listed if few else colour_scale(theme.amounts, theme))
 
     def colours(self, actions: np.ndarray) -> np.ndarray:
         """The actions' colours, transparent where there is no action."""

@@ -10,7 +10,8 @@ from mdpc.drawing.animations import Animation
 from mdpc.drawing.charts import chart
 from mdpc.drawing.pictures import cannot_draw
 from mdpc.drawing.plots import FigureLayout, set_figure_title
-from mdpc.drawing.plots.view import axis_named, dimensions_of, points_of, view_of
+from mdpc.drawing.plots.dimensions import axes_named, dimensions_of
+from mdpc.drawing.plots.view import points_of, view_of
 from mdpc.drawing.policy_overlay import Estimate
 from mdpc.learning.results import Run
 from mdpc.model import Model
@@ -34,7 +35,7 @@ def animate(
     check_animatable(model)
     if not isinstance(result, Solution | Run):
         raise cannot_draw("animate", result)
-    across, up = axis_named(model, x), axis_named(model, y)
+    across, up = axes_named(model, x, y)
     condition = model.program.condition(where) if where else None
     estimates = dict(_sweeps(result) if isinstance(result, Solution) else _snapshots(result))
     points = [points_of(estimate, condition) for estimate in estimates.values()]
@@ -43,9 +44,7 @@ def animate(
         view = view_of(model, own, across, up)
         with chart(theme) as figure:
             FigureLayout(figure, estimate, view, points).draw()
-            set_figure_title(
-                figure, f"{model.name}: {title}", " and ".join(filter(None, [where, *view.fixed]))
-            )
+            set_figure_title(figure, f"{model.name}: {title}", [where, *view.fixed])
         frames.append(figure.pixels())
     animation = Animation(_of_one_size(frames), fps, figure.all_text())
     animation.inputs = result.inputs

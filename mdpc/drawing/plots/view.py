@@ -1,6 +1,6 @@
 """What a plot shows: the states as points, and the variables for its axes and its panels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import ceil, sqrt
@@ -9,55 +9,20 @@ from typing import Any
 import numpy as np
 
 from mdpc import ir
-from mdpc.analysis.reporting.columns import slots
 from mdpc.diagnostics import error
 from mdpc.drawing.plots.arrows import RIGHT, UP, ActionDrift, Direction
+from mdpc.drawing.plots.dimensions import Dimension, dimensions_of
 from mdpc.drawing.plots.worlds import World, agent_position, covered_cells, declared_directions
 from mdpc.drawing.policy_overlay import EvaluatedPolicy
 from mdpc.drawing.views.scenes import Scenes, names_in, runs_down
-from mdpc.language.spelling import excerpt, suggestion
+from mdpc.language.spelling import excerpt
 from mdpc.matrices import BoolArray, FloatArray
 from mdpc.model import Model
-from mdpc.reports.table import shown
 
 MOST_CELLS = 1000  # along a side; beyond that, one point represents its neighbours
 _MOST_PANELS = 6
 _MOST_IN_A_TITLE = 3  # variables
 _MOST_ARROW_PANELS = 24  # each of these shows both the values and the policy
-
-
-@dataclass(frozen=True)
-class Dimension:
-    """A variable, an element of an array, or the step."""
-
-    name: str
-    values: Sequence[Any] = field(compare=False)
-    slot: int | None  # in the state; None for the step
-    is_of_world: bool = False  # whether it is the agent's x or y, all of whose values are drawn
-
-    @property
-    def numeric(self) -> bool:
-        return type(self.values[0]) in (int, float)
-
-    def numbers(self, places: np.ndarray) -> np.ndarray:
-        values = self.values
-        return values.start + places if isinstance(values, range) else np.array(values)[places]
-
-
-def dimensions_of(model: Model) -> list[Dimension]:
-    found = [
-        Dimension(name, _values(domain), slot) for slot, (name, domain) in enumerate(slots(model))
-    ]
-    if horizon := model.objective.horizon:
-        found.append(Dimension("step", range(horizon), None))
-    return found
-
-
-def _values(domain: ir.Domain) -> Sequence[Any]:
-    values = domain.values
-    if isinstance(domain.type, ir.Enum):  # names, even where they are written as numbers
-        return [str(value) for value in values]
-    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,16 +185,6 @@ def _is_function(arguments: np.ndarray, values: np.ndarray) -> bool:
     return bool((values[first][inverse] == values).all())
 
 
-def axis_named(model: Model, name: str | None) -> Dimension | None:
-    dimensions = dimensions_of(model)
-    by_name = {dimension.name: dimension for dimension in reversed(dimensions)}
-    if name is None or name in by_name:
-        return by_name.get(name or "")
-    known = ", ".join(dimension.name for dimension in dimensions[:12])
-    hint = suggestion(name, by_name) or f"the model has {known or 'none'}"
-    raise error(f"there is no variable `{name}` to plot over", hint=hint)
-
-
 def _default_axes(
     sizes: dict[Dimension, int],
     y: Dimension | None,
@@ -272,7 +227,7 @@ def _fix_variables(
         weight = np.bincount(codes) * (1 + 3 * np.bincount(codes, start[points.state]).clip(0, 1))
         place = found[weight.argmax()]
         points = points[places == place]
-        fixed.insert(0, f"{dimension.name} == {shown(dimension.values[place])}")
+        fixed.insert(0, f"{dimension.name} == {dimension.label(place)}")
     return points, others, fixed
 
 
@@ -291,7 +246,7 @@ def _panels(points: Points, dimensions: list[Dimension]) -> dict[str, Points]:
         return {"": points}
     first, places = dimensions[0], points.along(dimensions[0])
     return {
-        ", ".join(filter(None, [f"{first.name}={shown(first.values[place])}", title])): panel
+        ", ".join(filter(None, [f"{first.name}={first.label(place)}", title])): panel
         for place in np.unique(places).tolist()
         for title, panel in _panels(points[places == place], dimensions[1:]).items()
     }
