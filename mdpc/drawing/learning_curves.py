@@ -15,6 +15,7 @@ from mdpc.learning.settings import Schedule, Settings, option_name
 
 _PLOT_WIDTH = 5.4  # inches, beside the legend
 _EARLY_SHARE = 0.1  # of a curve; this part may run off the picture
+_LEAST_SPAN = 0.02  # of the values; a curve that has converged then looks flat
 _DOTTED = 12  # points; a line through more has no dots
 _MEASURES = {"length": "steps per episode", "regret": "regret so far"}
 
@@ -145,7 +146,8 @@ def _limit_y_range(axes: Axes) -> tuple[float, float]:
     low, high = axes.get_ylim()
     if len(later := later[np.isfinite(later)]) and (room := np.ptp(later)):
         low, high = max(low, later.min() - room), min(high, later.max() + room)
-    return axes.set_ylim(low, high)
+    lacking = max(_LEAST_SPAN * abs(high) - (high - low), 0)
+    return axes.set_ylim(low - lacking / 2, high + lacking / 2)
 
 
 def _label(run: Run, distinction: dict[str, Any]) -> str:

@@ -13,12 +13,13 @@ _COUNTING = ("ucb", "count-bonus")
 
 
 def check_applicable(model: Model, settings: Settings) -> None:
-    if model.objective.temperature or model.objective.constraints:
+    for constraint in model.objective.constraints:
         hint = "`mdpc solve` gives each constraint's price: pay that in place of the constraint"
-        message = (
-            "a learner sees only the reward, so it cannot keep to `subject to` or a temperature"
-        )
-        raise error(message, model.objective.span, hint)
+        message = "a learner sees only the reward, so it cannot keep to `subject to`"
+        raise error(message, constraint.span, hint)
+    if model.objective.temperature:
+        message = "a learner sees only the reward, so it cannot keep to a soft Bellman equation"
+        raise error(message, model.objective.span, "load the model without its temperature")
     if settings.family == "own":
         return
     if settings.family == "neural" and not all(map(find_spec, _NEURAL_LIBRARIES)):
