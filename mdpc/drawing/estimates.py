@@ -57,7 +57,10 @@ def plot_estimates(
         for layer in _layers(model, points, learned, as_lines=len(sides) == 1)
     ]
     with chart(theme) as figure:
-        (draw_lines if len(sides) == 1 else draw_maps)(figure, *sides, layers)  # type: ignore[operator]
+        if len(sides) == 1:
+            draw_lines(figure, sides[0], layers)
+        else:
+            draw_maps(figure, sides[0], sides[1], layers)
         fixed = [where, *(f"{each.name} == {each.label(usual[each])}" for each in held[:6])]
         title = f"{model.name}: what {run.method} holds after {run.steps:,} steps"
         set_figure_title(figure, title, fixed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import ceil
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axis import Axis
@@ -73,7 +73,7 @@ def draw_lines(figure: Chart, across: Side, layers: Sequence[Layer]) -> None:
     heights = [2.7 if layer.kind == "value" else 1.5 for layer in layers]
     figure.set_size_inches(6.6 + 1.2 * any(layer.lines[0] for layer in layers), sum(heights) + 1.2)
     panels = figure.subplots(len(layers), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    x, keyed = across.numbers, {("",)}
+    x, keyed = across.numbers, [[""]]
     for panel, layer in zip(panels, layers, strict=True):
         style = "steps-mid" if layer.kind == "code" else "default"
         dots = "o" * (len(x) <= _MOST_MARKED)
@@ -90,8 +90,8 @@ def draw_lines(figure: Chart, across: Side, layers: Sequence[Layer]) -> None:
         elif layer.kind == "amount":  # from 0, so that a search's last digits do not show
             panel.update_datalim([(x[0], 0)])
             panel.autoscale_view()
-        if tuple(layer.lines) not in keyed:
-            keyed.add(tuple(layer.lines))
+        if [*layer.lines] not in keyed:
+            keyed.append([*layer.lines])
             legend_beside(panel)
     across.mark(panels[-1].xaxis)
 
@@ -103,7 +103,7 @@ def draw_maps(figure: Chart, across: Side, up: Side, layers: Sequence[Layer]) ->
     for place, layer in enumerate(layers, 1):
         panel, colours = figure.add_subplot(rows, columns, place), _colours(layer, figure.theme)
         numbers = layer.numbers.reshape(len(up.places), -1).clip(*colours.get_clim())
-        look = {"cmap": colours.cmap, "norm": colours.norm, "rasterized": True}
+        look: dict[str, Any] = {"cmap": colours.cmap, "norm": colours.norm, "rasterized": True}
         panel.pcolormesh(across.edges, up.edges, numbers, **look)
         panel.set(title=escape_math(layer.title), facecolor=figure.theme.faint)
         panel.yaxis.set_inverted(up.dimension.name == "row")
