@@ -1,6 +1,7 @@
 """mdpax on two of the models that factor. It runs in an environment of its own.
 
 mdpax stops on the span of a backup's change, so its discounted values are off by a constant.
+One more backup gives that constant (MacQueen, 1966).
 """
 
 import json
@@ -18,7 +19,10 @@ def perishable_pipeline():
     problem = DeMoorSingleProductPerishable(
         max_useful_life=4, lead_time=2, max_demand=50, issue_policy="fifo"
     )
-    ValueIteration(problem, gamma=0.99, epsilon=TOLERANCE, verbose=0).solve()
+    solver = ValueIteration(problem, gamma=0.99, epsilon=TOLERANCE, verbose=0)
+    before = float(solver.solve().values[0])
+    after = float(solver.solve(max_iterations=1).values[0])
+    return -(after + 0.99 / (1 - 0.99) * (after - before))
 
 
 def two_products():

@@ -9,7 +9,7 @@ from benchmarks.jobs import Job, command
 TUNED = ["household", "lost_sales", "perishable_pipeline", "ring", "three_lots", "two_products"]
 OTHERS = ["building_sites", "dual_sourcing", "fleet", "network_fares", "reservoirs"]
 TWO_AGES = "--set life=2 --set mean_a=5 --set mean_b=5 --set most_a=10 --set most_b=10"
-MDPAX_PYTHON = os.environ.get("MDPAX_PYTHON", "python")
+MDPAX_PYTHON = os.environ.get("MDPAX_PYTHON")
 
 
 def solving(name: str, options: str = "") -> Job:
@@ -21,8 +21,8 @@ def by_hand(name: str) -> Case:
     return Case(name, solving(name), [peer], 1 / 1.5)
 
 
-def beside_mdpax(name: str, options: str) -> Case:
-    peer = Job((MDPAX_PYTHON, "-m", "benchmarks.mdpax_peer", name), "mdpax", peer=True)
+def beside_mdpax(python: str, name: str, options: str) -> Case:
+    peer = Job((python, "-m", "benchmarks.mdpax_peer", name), "mdpax", peer=True)
     return Case(f"{name}, smaller", solving(name, options), [peer], 10)
 
 
@@ -45,11 +45,15 @@ GROUPS = [
     Group(
         "mdpax",
         "Beside mdpax",
-        "mdpax 0.2.2 on the CPU, in float64 and to the same tolerance. `MDPAX_PYTHON` names the "
-        "interpreter of its environment.",
+        "mdpax 0.2.2 on the CPU, in float64 and to the same tolerance. It is timed if "
+        "`MDPAX_PYTHON` names a Python that has it.",
         [
-            beside_mdpax("perishable_pipeline", "--set life=4"),
-            beside_mdpax("two_products", TWO_AGES),
+            beside_mdpax(MDPAX_PYTHON, name, options)
+            for name, options in (
+                ("perishable_pipeline", "--set life=4"),
+                ("two_products", TWO_AGES),
+            )
+            if MDPAX_PYTHON
         ],
     ),
     Group(

@@ -63,7 +63,7 @@ class Expressions:
 
     @property
     def is_reached(self) -> Value:
-        return self.graph.all(self.path, *self.alive)
+        return self.graph.all(*self.alive, self.path)  # in this order, statements share nodes
 
     def require(self, condition: Value) -> None:
         if condition != 1:

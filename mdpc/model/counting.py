@@ -15,7 +15,6 @@ from mdpc.model.expansion import Routines, enter
 
 _BITS_A_STATE = 16
 _LAYER_SHARE = 8  # of the states that are asked for, which one layer has room for
-_LOW_BITS = 28
 _MIXER = 0x2545F4914F6CDD1D
 
 # The cursor: states in the queue so far, those expanded, where their layer ends, and all counted.
@@ -68,8 +67,8 @@ def _search(
 
 @kernel
 def _is_new(bits: Int64Array, state: Int64Array) -> bool:
-    """States that differ only in their low bits never collide, and lie near one another."""
-    mixed = state[0] >> _LOW_BITS
+    """Neighbouring words get neighbouring bits, which suits the cache and rules out collisions."""
+    mixed = state[0] // (64 * len(bits))
     for word in range(1, len(state)):
         mixed = (mixed ^ mixed >> 32) * _MIXER + state[word]
     place = state[0] + ((mixed ^ mixed >> 32) * _MIXER >> 24)

@@ -51,8 +51,8 @@ class Size(NamedTuple):
     def bytes(self, words: int = 1) -> float:
         return bytes_needed(words, *map(int, self[:3]))
 
-    def fits(self, words: int = 1) -> bool:
-        needed = self.bytes(words)
+    def fits(self) -> bool:
+        needed = self.bytes()
         return needed <= memory.ALWAYS_FITS or needed <= memory.free_memory()
 
 
@@ -78,6 +78,8 @@ def size_of_a_state(
             while (outcomes := expand(space.address, action)) == abi.FAULT:
                 if space.cells[abi.RECORD_WORDS] >= room or not space.grow():
                     break
+            if outcomes != abi.FAULT and space.cells[abi.SUMMARY_WORDS_USED]:
+                expand(space.address, action)  # the explorer mostly finds such a loop memoised
         if outcomes == abi.FAULT and space.cells[abi.SITE] == abi.NO_ROOM:
             outcomes = min(len(space.outcomes) // 2, math.prod(native.layout.sizes))
         elif outcomes == abi.FAULT:  # the exploration reports it, unless it is for their number
@@ -122,11 +124,21 @@ class Selector:
         except Unsupported as obstacle:
             return obstacle.with_traceback(None)
 
+    @cached_property
+    def _free_memory(self) -> int:
+        return memory.free_memory()
+
+    def _has_room(self, needed: float) -> bool:
+        return needed <= memory.ALWAYS_FITS or needed <= self._free_memory
+
+    def _fits(self, size: Size) -> bool:
+        return self._has_room(size.bytes(self._native.layout.words))
+
     def obstacle(self) -> str | None:
         """Why the model cannot be factored."""
         if isinstance(analysis := self.refused or self.analysis, Exception):
             return analysis.reason + (f" (line {analysis.span.line})" if analysis.span else "")
-        if analysis.bytes > memory.ALWAYS_FITS and analysis.bytes > memory.free_memory():
+        if not self._has_room(analysis.bytes):
             return f"that would take about {analysis.bytes / 1e9:,.1f} GB"
         return None
 
@@ -160,16 +172,16 @@ class Selector:
         self.state_size = each = size_of_a_state(self._native, states, step, self._room)
         found = max(len(states), each.entries / max(each.rows, 1))  # a row's outcomes are states
         likely = each.times(min(math.prod(layout.sizes), _GROWTH * found))
-        seconds, fits = likely.seconds * self._repeats, likely.fits(layout.words)
+        seconds, fits = likely.seconds * self._repeats, self._fits(likely)
         is_dense = each.seconds > _SPARSE * ENTRY_SECONDS and seconds > _WORTH_ANALYSING
         least = each.times(len(states))
         if self.may_factor and (is_dense or not fits) and not self.obstacle():
             assert not isinstance(self.analysis, Exception)
-            if self.analysis.seconds < seconds or not least.times(2).fits(layout.words):
+            if self.analysis.seconds < seconds or not self._fits(least.times(2)):
                 raise Factor
-        if not least.fits(layout.words):
+        if not self._fits(least):
             least = size_of_a_state(self._native, states, step).times(len(states))
-            if not least.times(0.5).fits(layout.words):  # which is safely below the truth
+            if not self._fits(least.times(0.5)):  # which is safely below the truth
                 raise self.refusal(least)
 
     def _count(self, starts: Int64Array, found: int) -> None:
@@ -177,12 +189,12 @@ class Selector:
         To count them is many times quicker than to store them."""
         native, each = self._native, self.state_size
         words, valuations = native.layout.words, math.prod(native.layout.sizes)
-        if self._has_counted or each.times(_WORTH_COUNTING * found).fits(words):
+        if self._has_counted or self._fits(each.times(_WORTH_COUNTING * found)):
             return
         self._has_counted = True
         # The sample may overstate the rows, so it counts by half, as it does in `look`.
         least = max(each.times(found / 2).bytes(words) / found, bytes_needed(words, 1, 0, 0))
-        most = math.ceil(memory.free_memory() / least)
+        most = math.ceil(self._free_memory / least)
         if most <= valuations and reaches(native, starts, most):
             raise self.refusal(each.times(most))
 
@@ -196,7 +208,7 @@ class Selector:
             raise TooLarge(replace(first, notes=notes)) from None
 
     def refusal(self, size: Size) -> TooLarge:
-        needed, free = size.bytes(self._native.layout.words) / 1e9, memory.free_memory() / 1e9
+        needed, free = size.bytes(self._native.layout.words) / 1e9, self._free_memory / 1e9
         limit = f"for the {free:.1f} GB of free memory"
         first = too_large(self._native.spec, limit, 0, 0).diagnostics[0]
         notes = [

@@ -2,13 +2,15 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import mdpc
 from benchmarks import by_hand
-from mdpc.model import memory
+from mdpc.codegen.abi import Workspace
+from mdpc.model import counting, memory
 
 MODELS = Path(by_hand.__file__).parent / "models"
 SMALL = {
@@ -154,6 +156,7 @@ def test_what_does_not_factor_says_why():
     ("text", "reason"),
     [
         ("discount 1\naction stay {}\naction go { reward 1; terminate }", "may never end"),
+        ("discount 1\nvar x: 0..1\naction a { cost 1; if x == 0 { terminate } }", "may never end"),
         ("average\nvar x: 0..1\naction stay { reward x }", "differ from state to state"),
     ],
 )
@@ -178,6 +181,80 @@ def test_a_model_too_large_for_both_is_refused_with_the_estimate(monkeypatch):
     )
     with pytest.raises(mdpc.SpecError, match=r"transitions, which would take(.|\n)*valuations"):
         mdpc.solve(mdpc.loads(text))
+
+
+def test_states_with_few_successors_are_counted_and_not_stored(monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda: 10**8)
+    text = (
+        "discount 0.9\nvar x: 0..999_999 = 0\nvar y: 0..9_999 = 0\n"
+        "action east { x' = min(x + 1, 999_999) }\naction north { y' = min(y + 1, 9_999) }"
+    )
+    with pytest.raises(mdpc.SpecError, match=r"the 735,295 states found so far"):  # of 136 bytes
+        mdpc.check(mdpc.loads(text))
+
+
+@pytest.mark.parametrize("wide", ["", "var z[3]: 0..999_999_999 = 7"])
+@pytest.mark.parametrize(("criterion", "states"), [("discount 0.9", 900), ("horizon 9", 55)])
+def test_no_more_states_are_counted_than_can_be_reached(criterion, states, wide):
+    model = mdpc.loads(
+        f"{criterion}\n{wide}\nvar x: 0..999 = 0\nvar y: 0..999 = 0\n"
+        "action east { x' = (x + 1) % 30 }\naction north { y' = (y + 1) % 30 }"
+    )
+    starts, _ = model.starts(1)
+    assert counting.reaches(model._native, starts, states // 2)
+    assert not counting.reaches(model._native, starts, states + 1)
+
+
+def test_a_huge_row_is_not_built_to_choose_the_operator(monkeypatch):
+    monkeypatch.setattr(
+        Workspace, "grow", mock.create_autospec(Workspace.grow, side_effect=Workspace.grow)
+    )
+    model = mdpc.load(MODELS / "fleet.mdp", {"vans": 6, "worst": 8})
+    assert model.factored
+    assert max(len(call.args[0].outcomes) for call in Workspace.grow.call_args_list) < 9**6
+
+
+def test_a_huge_first_row_alone_does_not_make_a_model_factored():
+    text = (
+        "discount 0.9\nvar x: 0..999 = 0\nvar y: 0..199 = 0\nvar dealt: bool = false\n"
+        "action deal when not dealt { x' ~ uniform(0..999); y' ~ uniform(0..199); dealt' = true }\n"
+        "action rest when dealt { reward x }"
+    )
+    assert mdpc.check(mdpc.loads(text)).operator == "stored"
+
+
+@pytest.mark.parametrize(("waiting", "counts_steps"), [(1, False), (1e-9, True)])
+def test_costs_bound_the_length_of_an_episode(waiting, counts_steps):
+    """Each of 5 stages takes 4 attempts on average, or 10 if they are made slowly."""
+    text = (
+        "discount 1\nvar x: 0..6 = 6\nterminal when x == 0\n"
+        f"action begin when x == 6 {{ cost {waiting}; x' = 5 }}\n"
+        "action try(p: [0.1, 0.25]) when x < 6 { cost 3; ok ~ bernoulli(p); x' = x - ok }\n"
+    )
+    text += "action idle { cost 1 }" * (not counts_steps)  # a policy that never ends
+    solution = mdpc.solve(mdpc.loads(text, operator="factored"))
+    assert abs(solution.start_value - (60 + waiting)) <= solution.error_bound <= 1e-6
+    assert any("length of an episode" in line for line in solution.route) == counts_steps
+
+
+def test_the_grid_of_a_real_model_is_factored_where_that_is_cheaper():
+    """Two linear-quadratic regulators, of which one has no control."""
+    text = """
+        discount 0.9
+        var x: real(-6, 6) grid 61 = 1
+        var y: real(-6, 6) grid 61 = -2
+        action steer(u: real(-3, 3) grid 61) {
+            cost x * x + y * y + u * u
+            a ~ normal(0, 0.5)
+            b ~ normal(0, 0.4)
+            x' = clamp(0.9 * x + u + a, -6, 6)
+            y' = clamp(0.5 * y + b, -6, 6)
+        }"""
+    p = max(np.roots([0.9, 1 - 0.9 - 0.9 * 0.81, -1]))  # Riccati's equation
+    q = 1 / (1 - 0.9 * 0.25)
+    solution = mdpc.solve(mdpc.loads(text), tolerance=0.1)
+    assert solution.on_grid.result.is_factored
+    assert solution.start_value == pytest.approx(p + 4 * q + 9 * (0.25 * p + 0.16 * q), rel=0.02)
 
 
 def test_a_learner_is_scored_without_matrices():
