@@ -44,6 +44,31 @@ def random_log(path: str, rows: int) -> None:
     _write(path, chain(["state,action,next,cost"], steps))
 
 
+def demand_table(path: str, rows: int) -> None:
+    """A map of maps for `--data`, and beside it a spec that reads one."""
+    _write(path, chain(["site,day,demand"], (f"{i // 50},{i % 50},{i % 7}.5" for i in range(rows))))
+    rules = "const demand = {0: {0: 0.5}}", "action sell { reward demand[0][0] }"
+    _write("demand.mdp", [f"discount {DISCOUNT}", *rules])
+
+
+def dense_arrays(path: str, states: int) -> None:
+    import numpy as np
+
+    random = np.random.default_rng(0)
+    moves = random.dirichlet(np.ones(states), (ACTIONS, states))
+    np.savez(path, P=moves, R=random.random((states, ACTIONS)), gamma=DISCOUNT)
+
+
+def switches(path: str, count: int) -> None:
+    """A PRISM `ctmc` with a module for each switch, which comes on only after the one before."""
+    modules = (
+        f"module m{i} x{i} : bool; [] !x{i}{f' & x{i - 1}' * (i > 0)} -> 2 : (x{i}' = true); "
+        f"[] x{i} -> 1 : (x{i}' = false); endmodule"
+        for i in range(count)
+    )
+    _write(path, ["ctmc", *modules, "rewards x0 : 1; endrewards"])
+
+
 def many_actions(path: str, actions: int) -> None:
     """A long file of rules, with a guarded action a line and only 100 states."""
     rules = (

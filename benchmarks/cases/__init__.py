@@ -5,6 +5,7 @@ from benchmarks.cases import (
     data,
     decisions,
     everyday,
+    features,
     functions,
     learning,
     planning,
@@ -20,6 +21,7 @@ GROUPS = [
     *learning.GROUPS,
     *everyday.GROUPS,
     *commands.GROUPS,
+    *features.GROUPS,
     *data.GROUPS,
     *functions.GROUPS,
 ]

@@ -211,6 +211,8 @@ def _listed_pairs(P: Any, R: Any, states: Any, actions: Any) -> _Pairs:
         raise error(
             f"R, s_indices and a_indices must each have an entry for all {length} rows of P"
         )
+    if size > length:
+        raise error(f"P has {size} states and {length} rows, so some state has no available action")
     for name, indices, end in (("s_indices", states, size), ("a_indices", actions, limits.ACTIONS)):
         if indices.dtype.kind not in "iu" or indices.min() < 0 or indices.max() >= end:
             raise error(f"{name} must be integers from 0 to {end - 1}")

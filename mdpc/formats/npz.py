@@ -34,7 +34,16 @@ VERSION = 2
 
 _KEPT_CHARACTERS = 1_000_000  # of a table's text, which is slower to read than the arrays
 _NAMED_STATES = 100_000  # beyond this, the names would outweigh the matrices
-_DAMAGE = (KeyError, ValueError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    KeyError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 Name = StrictInt | str
 
@@ -362,7 +371,7 @@ def _column(arrays: Mapping[str, Any], name: str, length: int, below: int | None
 
 
 def _matrices(arrays: Mapping[str, Any], n_states: int, n_actions: int, minimise: bool) -> Matrices:
-    n_rows, columns = map(int, arrays["shape"])
+    n_rows, columns = _column(arrays, "shape", 2, 2**63).tolist()
     _require(columns == n_states and n_actions <= limits.ACTIONS, "shape")
     indptr = _column(arrays, "indptr", n_rows + 1, 2**63)
     _require(indptr[0] == 0 and (indptr[1:] >= indptr[:-1]).all(), "indptr")
@@ -376,7 +385,8 @@ def _matrices(arrays: Mapping[str, Any], n_states: int, n_actions: int, minimise
     verdict = check(indptr, indices, data, ends, np.full(n_states, -1, np.int32))
     _require(verdict != _NOT_DISTRIBUTIONS, "data")
     start = _column(arrays, "start", n_states)
-    _require(start.min() >= 0 and abs(start.clip(max=2).sum() - 1) <= limits.SUM_TOLERANCE, "start")
+    _require(0 <= start.min() <= start.max() <= 1 + limits.SUM_TOLERANCE, "start")
+    _require(abs(start.sum() - 1) <= limits.SUM_TOLERANCE, "start")
     first_row = np.zeros(n_states + 1, np.int32)
     np.cumsum(np.bincount(state, minlength=n_states), out=first_row[1:])
     terminal, worth = first_row[1:] == first_row[:-1], _column(arrays, "worth", n_states)

@@ -112,6 +112,7 @@ def normalised(probabilities: FloatArray, total: FloatArray | float) -> FloatArr
     return np.where(np.abs(total - 1) < 1e-13, probabilities, probabilities / total)
 
 
+@np.errstate(all="ignore")  # a sum that is not finite is refused
 def distribution(
     weights: FloatArray, place: Callable[[], Span | None] = lambda: None
 ) -> FloatArray:

@@ -161,7 +161,7 @@ class Simulation(Result):
 
     @property
     def totals(self) -> dict[str, float]:
-        return {name: float(each.mean()) for name, each in self.amounts.items()}
+        return {name: _mean(each) for name, each in self.amounts.items()}
 
     @property
     def total_standard_errors(self) -> dict[str, float | None]:
@@ -172,9 +172,8 @@ class Simulation(Result):
         return len(self.returns)
 
     @property
-    @np.errstate(all="ignore")  # returns that overflow have an infinite mean
     def mean_return(self) -> float:
-        return float(self.returns.mean())
+        return _mean(self.returns)
 
     @property
     def standard_error(self) -> float | None:
@@ -243,14 +242,18 @@ class Simulation(Result):
         return text
 
 
-@np.errstate(all="ignore")  # returns that overflow have no finite error
+@np.errstate(all="ignore")  # returns that overflow have an infinite mean, and no error
+def _mean(samples: FloatArray) -> float:
+    return float(samples.mean())
+
+
+@np.errstate(all="ignore")
 def _standard_error(samples: FloatArray) -> float | None:
     spread = float(samples.std(ddof=1)) if len(samples) > 1 else np.nan
     return spread / sqrt(len(samples)) if np.isfinite(spread) else None
 
 
-@np.errstate(all="ignore")
 def _mean_and_error(samples: FloatArray) -> str:
     spread = _standard_error(samples) or 0.0
-    mean = number(float(samples.mean()), spread / 100)
+    mean = number(_mean(samples), spread / 100)
     return f"{mean} ± {number(spread, spread / 100)} (standard error)" if spread else mean
