@@ -296,6 +296,8 @@ class Graph:
     def _simple_selection(self, condition: Value, then: Value, otherwise: Value) -> Value | None:
         if not isinstance(condition, Node) or then == otherwise:
             return then if condition else otherwise
+        if otherwise is condition:
+            return self("select", condition, then, 0.0)
         if (then, otherwise) in ((1, 0), (0, 1)):
             return condition if then == 1 else self("not", condition)
         # A sum that a branch adds to stays a sum, whose terms can be taken one at a time.

@@ -295,13 +295,24 @@ class _Tracer(Expressions):
     def _while(self, node: ir.While) -> None:
         graph = self.graph
         most = _MOST_DRAWING_ROUNDS if has_draw(node.body) else _MOST_WHILE_ROUNDS
+        constants: dict[str, float] = {}  # for as long as the loop goes on, as a counter is
+
+        def run() -> None:
+            self.names |= constants
+            self._block(node.body)
+            found = {name: _given(self.names[_RUNNING], v) for name, v in self.names.items()}
+            constants.clear()
+            constants.update({n: v for n, v in found.items() if isinstance(v, float)})
+
         for _ in range(most):
-            with self.only_if(self.names[_RUNNING]):
-                self.names[_RUNNING] = graph("and", self.names[_RUNNING], self(node.condition))
+            names, running = self.names, self.names[_RUNNING]
+            with self.only_if(running):
+                self.names = names | constants
+                self.names = names | {_RUNNING: graph("and", running, self(node.condition))}
             if graph("and", self.is_reached, self.names[_RUNNING]) == 0:
                 self.names[_RUNNING] = 1.0
                 return
-            self._if_running(1.0, partial(self._block, node.body))
+            self._if_running(1.0, run)
         reason = f"a `while` loop is not seen to end within {most} rounds"
         raise Unsupported(reason, node.condition.span)
 
@@ -320,6 +331,15 @@ class _Tracer(Expressions):
 
     def _terminate(self, _: ir.Terminate) -> None:
         self.alive = (*self.alive, self.graph("not", self.path))
+
+
+def _given(condition: Value, value: Any) -> Any:
+    """The value where the condition holds, if a branch on that condition made it."""
+    if not (isinstance(condition, Node) and isinstance(value, Node)):
+        return value
+    if value is condition:
+        return 1.0
+    return value.args[1] if value.op == "select" and value.args[0] is condition else value
 
 
 @np.errstate(invalid="ignore")

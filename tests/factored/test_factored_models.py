@@ -121,6 +121,31 @@ def test_the_post_decision_state_is_found_however_it_is_written(body):
     assert "in 2 stages, for 10,201 post-decision states" in structure[1]
 
 
+@pytest.mark.parametrize(
+    "head", ["while age < 2 and unmet > 0 {", "while age < 2 { if unmet == 0 { break }"]
+)
+def test_a_loop_that_counts_its_rounds_and_may_end_early_is_unrolled(head):
+    text = (MODELS / "perishable_pipeline.mdp").read_text()
+    text = (
+        text[: text.index("    for age")]
+        + f"""
+        let left = stock
+        let age = 0
+        {head}
+            let sold = min(unmet, left[age])
+            left[age] = left[age] - sold
+            unmet = unmet - sold
+            age = age + 1
+        }}
+        stock' = [left[1], coming]
+        coming' = n
+        cost 3 * n + 5 * unmet + 7 * left[0] + left[1]
+    }}"""
+    )
+    solution = mdpc.solve(mdpc.loads(text, {"life": 2}, operator="factored"))
+    assert solution.start_value == pytest.approx(by_hand.perishable_pipeline(life=2), abs=2e-6)
+
+
 def test_declarations_share_the_draws_of_after():
     model = mdpc.load(MODELS / "fleet.mdp", {"vans": 3}, operator="factored")
     assert mdpc.check(model).structure[1].startswith("`wait`, `overhaul` has 2,048 state-action")
