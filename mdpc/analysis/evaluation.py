@@ -64,6 +64,19 @@ def evaluate_finite(
     return evaluation
 
 
+def solution_for(model: Model, policy: PolicyLike) -> Any:
+    """The values to show for a policy in any model: a whole solution of it serves as it is."""
+    if model.spec.is_real:
+        from mdpc.analysis.real.solution import GridSolution
+
+        is_whole = isinstance(policy, GridSolution)
+    else:
+        is_whole = isinstance(policy, Solution) and policy.steps == model.objective.horizon
+    if is_whole and getattr(policy, "model", None) is model:
+        return policy
+    return solve(model) if means_optimal(model, policy) else evaluate(model, policy)
+
+
 @dataclass(eq=False, repr=False)
 class Evaluation(PolicySolution):
     def __post_init__(self) -> None:

@@ -104,6 +104,12 @@ def legend_beside(axes: Axes, *entries: Any, **style: Any) -> None:
     axes.legend(*entries, loc="upper left", bbox_to_anchor=(1, 1), **style)
 
 
+def draw_mark(theme: Theme) -> dict[str, Any]:
+    """The style of the mark on a state in which a policy draws its action."""
+    colours = {"mfc": theme.foreground, "mec": theme.background, "mew": 0.6}
+    return {"marker": "*", "ms": 11, "ls": "", "zorder": 4, "clip_on": False, **colours}
+
+
 def mark_infinite(axes: Axes, along: np.ndarray, values: np.ndarray, colour: Any) -> None:
     """Marks infinite values with triangles on the upper or lower edge of the axes."""
     edge: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "ms": 4}

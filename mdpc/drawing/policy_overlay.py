@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import mdpc
-from mdpc.analysis.evaluation import Evaluation, evaluate_finite
+from mdpc.analysis.evaluation import Evaluation, solution_for
 from mdpc.analysis.policies import ExpressionPolicy, PolicyLike, UniformPolicy, means_optimal
 from mdpc.analysis.policy_io import as_policy
-from mdpc.analysis.solution import Solution, solve_finite
+from mdpc.analysis.solution import Solution
 from mdpc.diagnostics import TooLarge, error
 from mdpc.drawing.pictures import cannot_draw
 from mdpc.drawing.style import rounded
@@ -19,7 +18,6 @@ from mdpc.model import Model
 
 if TYPE_CHECKING:
     from mdpc.analysis.real.policy import LookaheadPolicy
-    from mdpc.analysis.real.solution import GridSolution
 
 _LONGEST_NAME = 40
 _MOST_EVALUATED = 2_000_000  # states that are built only to show their values
@@ -28,17 +26,13 @@ _MOST_EVALUATED = 2_000_000  # states that are built only to show their values
 class EvaluatedPolicy:
     def __init__(self, solution: Solution) -> None:
         self.solution, self.model = solution, solution.model
-        self.optimal = not isinstance(solution, Evaluation)
+        # A picture shows an optimum's ties, and of any other policy the actions that it may take.
+        self.optimal = not (isinstance(solution, Evaluation) or self.model.objective.constraints)
         self._weights_at, self._ties_at = cache(solution.weights), cache(solution.ties)
 
     @classmethod
     def of(cls, model: Model, policy: PolicyLike) -> "EvaluatedPolicy":
-        whole = isinstance(policy, Solution) and policy.steps == model.objective.horizon
-        if whole and isinstance(policy, Solution) and policy.model is model:
-            return cls(policy)
-        return cls(
-            solve_finite(model) if means_optimal(model, policy) else evaluate_finite(model, policy)
-        )
+        return cls(solution_for(model, policy))
 
     @property
     def name(self) -> str:
@@ -96,6 +90,15 @@ class EvaluatedPolicy:
             return [int(action) for action in self.at(step)[2][index : index + 1] if action >= 0]
         by_row = self._ties_at(step) if self.optimal else self._weights_at(step)
         return list(self._taken(by_row, index, step))
+
+    def draws(self, states: np.ndarray, steps: np.ndarray) -> BoolArray:
+        """Under constraints, those few of the states in which the policy draws its action."""
+        drawing = np.zeros(len(states), bool)
+        for step in np.unique(steps).tolist() if self.model.objective.constraints else ():
+            pairs = self.model.pairs(step)
+            taken = np.bincount(pairs.s_indices, self._weights_at(step) > 0, pairs.n_states)
+            drawing |= (steps == step) & (taken[states] > 1)
+        return drawing
 
     def _taken(self, by_row: FloatArray | BoolArray, index: int, step: int) -> dict[int, float]:
         matrices = self.model.pairs(step)
@@ -208,15 +211,6 @@ class LookaheadOverlay:
 
 
 Overlay = EvaluatedPolicy | UnevaluatedPolicy | LookaheadOverlay
-
-
-def approximated(model: Model, policy: PolicyLike) -> "GridSolution":
-    """The values of a policy in a real model."""
-    from mdpc.analysis.real.solution import GridSolution
-
-    if isinstance(policy, GridSolution) and policy.model is model:
-        return policy
-    return mdpc.solve(model) if means_optimal(model, policy) else mdpc.evaluate(model, policy)
 
 
 def sketch_of(model: Model, policy: PolicyLike | None) -> tuple[Model, Overlay | None]:

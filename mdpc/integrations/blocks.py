@@ -18,10 +18,10 @@ from pydantic import (
 )
 
 import mdpc
+from mdpc.analysis.evaluation import solution_for
 from mdpc.analysis.inputs.data import data_option, read_constants
 from mdpc.diagnostics import Diagnostic, SpecError, TooLarge, error
 from mdpc.drawing.pictures import Picture
-from mdpc.drawing.policy_overlay import EvaluatedPolicy
 from mdpc.files import read_source
 from mdpc.integrations.html import Table
 from mdpc.learning.training import compare_variants, variants_of
@@ -149,7 +149,7 @@ def _render(block: Block, options: Options) -> RenderedBlock:
     show, pictures = options.show, list[Picture]()
     solution = None
     if options.policy or {"plot", "table"} & {*show}:
-        solution = _solved(model, options.policy or "optimal")
+        solution = solution_for(model, options.policy or "optimal")
     if "state" in show:
         pictures.append(mdpc.Viewer(model, options.theme).picture())
     if "diagram" in show:
@@ -177,12 +177,6 @@ def _render(block: Block, options: Options) -> RenderedBlock:
         Table.of(report.rows, options.rows) if report and report.rows else None,
         [*warnings, *(solution.warnings if solution else ())],
     )
-
-
-def _solved(model: Model, policy: str) -> Any:
-    if not model.spec.is_real:
-        return EvaluatedPolicy.of(model, policy).solution
-    return mdpc.solve(model) if policy == "optimal" else mdpc.evaluate(model, policy)
 
 
 def _checked(model: Model) -> list[Diagnostic]:

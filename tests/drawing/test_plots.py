@@ -242,3 +242,24 @@ def test_a_policy_may_be_an_array(spec):
     (line,) = mdpc.plot(spec("forest"), np.array([0, 1, 1])).axes[0].lines
     young = 0.81 / (1 - 0.09 - 0.729)  # it waits once, and then cuts
     assert line.get_ydata() == pytest.approx([young, 1 + 0.9 * young, 2 + 0.9 * young])
+
+
+@pytest.mark.parametrize(
+    ("variables", "actions", "stars"),
+    [
+        ("var x: 0..3 = 0", "action go(n: 0..1)", [(1, 0), (1, 1)]),
+        ("var x: 0..3 = 0\nvar y: 0..1", "action go(n: 0..1) when y == 0 or n == 0", [(1, 0)]),
+    ],
+)
+def test_a_constrained_policy_shows_where_it_draws(variables, actions, stars, texts):
+    # Going pays only at x = 1, which an episode passes once.
+    model = mdpc.loads(
+        f"discount 1\n{variables}\nterminal when x == 3\nsubject to trips <= 0.25\n"
+        f"{actions} {{ x' = x + 1; count n as trips; reward n * (x == 1) }}"
+    )
+    figure = mdpc.plot(model, x="x", y="y" if "y" in variables else None)
+    marks = [line for axes in figure.axes for line in axes.lines if line.get_marker() == "*"]
+    assert [tuple(xy) for line in marks for xy in line.get_xydata().round().tolist()] == stars
+    going = 0.5 if "y" in variables else 0.25
+    assert f"draws go(0) {1 - going}, go(1) {going}" in texts(figure)
+    assert "not shown" in " ".join(texts(mdpc.plot(model, where="x != 1")))

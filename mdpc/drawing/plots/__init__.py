@@ -16,8 +16,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from mdpc import ir
+from mdpc.analysis.evaluation import solution_for
 from mdpc.analysis.policies import HasPolicy, PolicyLike
-from mdpc.drawing.charts import Chart, chart, escape_math, legend_beside
+from mdpc.drawing.charts import Chart, chart, draw_mark, escape_math, legend_beside
 from mdpc.drawing.plots import lines
 from mdpc.drawing.plots.dimensions import Dimension, axes_named, dimensions_of
 from mdpc.drawing.plots.grids import Grid, Scale
@@ -26,11 +27,10 @@ from mdpc.drawing.plots.view import Amounts, Points, View, points_of, view_of
 from mdpc.drawing.policy_overlay import (
     Estimate,
     EvaluatedPolicy,
-    approximated,
     model_and_policy,
     policy_called,
 )
-from mdpc.drawing.style import text_width
+from mdpc.drawing.style import rounded, text_width
 from mdpc.files import inputs_of
 from mdpc.model import Model
 
@@ -82,6 +82,11 @@ def _draw_finite(
         FigureLayout(figure, solved, view).draw()
         fixed = view.fixed
         remark = ", by its likeliest action" * (solved.random and not view.directions)
+        if model.objective.constraints:
+            is_shown = any(solved.draws(p.state, p.step).any() for p in view.panels.values())
+            remark = ", which draws its action in states not shown" * (
+                solved.random and not is_shown
+            )
     else:
         lines.action_bars(figure.subplots(), solved, figure.theme)
     figure.inputs = inputs_of(solved.solution)
@@ -97,7 +102,7 @@ def _draw_real(
 ) -> tuple[str, list[str]]:
     from mdpc.drawing.plots.real import draw_mesh, mesh_of
 
-    solution = approximated(model, policy)
+    solution = solution_for(model, policy)
     mesh, fixed = mesh_of(solution, axes, condition)
     draw_mesh(figure, mesh)
     figure.inputs = inputs_of(solution)
@@ -128,7 +133,7 @@ class FigureLayout:
             keys = self._overlaid(Scale.of(view.y, self._points, view.y_reversed))
         else:
             keys = self._paired(Scale.of(view.y, self._points, view.y_reversed))
-        if keys:
+        if keys := [*keys, *self._draw_key()]:
             labels = [str(key.get_label()) for key in keys]
             self.figure.legend(keys, labels, loc="outside lower center", ncols=min(len(keys), 4))
             self.figure.set_figheight(self.figure.get_figheight() + 0.2 * ceil(len(keys) / 4))
@@ -202,6 +207,7 @@ class FigureLayout:
         ):
             ground = panel.heat(axes, self._values, numbers=False)
             marked |= panel.arrows(axes, self.solved, self.view.directions, ground)
+            panel.draws(axes, self.solved)
             _set_title(axes, title, grid, size=8)
             axes.label_outer()
         for axes in table.flat[count:]:
@@ -234,7 +240,8 @@ class FigureLayout:
         if amounts and rest:
             rest[0].sharex(top)
             lines.amount_lines(rest[0], view.x, view.panels, amounts)
-            if len(view.panels) == 1:
+            lines.drawn_amounts(rest[0], view.x, self._points, amounts, self.solved, theme)
+            if len(view.panels) == 1 and not self.solved.model.objective.constraints:
                 lines.tied_amounts(rest[0], view.x, self._points[0], amounts, self.solved)
             if self.also and len(used := amounts.numbers[self._actions.used]):
                 rest[0].set_ylim(used.min() - 0.5, used.max() + 0.5)
@@ -258,11 +265,25 @@ class FigureLayout:
         if not self.view.directions:
             for panel, axes in zip(panels, table, strict=True):
                 panel.regions(axes, self._actions)
+                panel.draws(axes, self.solved)
             return self._actions.key(self.figure, table)
         marked: set[int] = set()
         for panel, axes in zip(panels, table, strict=True):
             marked |= panel.arrows(axes, self.solved, self.view.directions, panel.squares(axes))
+            panel.draws(axes, self.solved)
         return self._mark_keys(marked)
+
+    def _draw_key(self) -> list[Line2D]:
+        """Of the states in which a constrained policy draws; of a single one, with its chances."""
+        solved, label = self.solved, "draws its action"
+        drawing = [points[solved.draws(points.state, points.step)] for points in self._points]
+        places = [place for each in drawing for place in zip(each.state, each.step, strict=True)]
+        if len(places) == 1:
+            [(state, step)], actions = places, solved.model.actions
+            chances = solved.choices(solved.model.states[state], step).items()
+            label = "draws " + ", ".join(f"{actions[a]} {rounded(p)}" for a, p in chances)
+        style = draw_mark(self.figure.theme)
+        return [Line2D([], [], label=escape_math(label), **style)] * bool(places)
 
     def _mark_keys(self, marked: set[int]) -> list[Line2D]:
         labels, colour = self.solved.model.actions, self.figure.theme.foreground

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mdpc.diagnostics import error
-from mdpc.drawing.charts import escape_math, legend_beside, mark_infinite
+from mdpc.drawing.charts import draw_mark, escape_math, legend_beside, mark_infinite
 from mdpc.drawing.plots.dimensions import Dimension
 from mdpc.drawing.plots.grids import Scale
 from mdpc.drawing.plots.view import Amounts, Points
@@ -83,17 +83,39 @@ def tied_amounts(
     """A dot for each other amount that ties, or that the policy may also take."""
     if len(points) > _MOST_DOTTED:
         return
-    columns = x.numbers(points.along(x)), points.state, points.step, points.action
-    dots = [
-        (along, amounts.numbers[action])
-        for along, state, step, chosen in zip(*columns, strict=True)
-        for action in solved.possible_actions(state, step)
-        if action != chosen
-    ]
+    taken = _amounts_taken(x, points, solved)
+    dots = [(along, amounts.numbers[action]) for along, action, chosen in taken if action != chosen]
     if 0 < len(dots) <= 10 * _MOST_DOTTED:
         label = "ties" if solved.optimal else "also taken"
         axes.plot(*np.transpose(dots), "o", ms=1.8, color="C1", zorder=1.9, label=label)
         legend_beside(axes, markerscale=2, handletextpad=0)
+
+
+def drawn_amounts(
+    axes: Axes,
+    x: Dimension,
+    panels: list[Points],
+    amounts: Amounts,
+    solved: EvaluatedPolicy,
+    theme: Theme,
+) -> None:
+    """Marks each amount that a constrained policy draws among."""
+    for points in panels:
+        if dots := _amounts_taken(x, points[solved.draws(points.state, points.step)], solved):
+            along, actions, _ = np.transpose(dots)
+            axes.plot(along, amounts.numbers[actions.astype(int)], **draw_mark(theme))
+
+
+def _amounts_taken(
+    x: Dimension, points: Points, solved: EvaluatedPolicy
+) -> list[tuple[float, int, int]]:
+    """Each possible action of each point, between its place and the point's own action."""
+    columns = x.numbers(points.along(x)), points.state, points.step, points.action
+    return [
+        (along, action, chosen)
+        for along, state, step, chosen in zip(*columns, strict=True)
+        for action in solved.possible_actions(state, step)
+    ]
 
 
 def _in_order(x: Dimension, points: Points) -> tuple[np.ndarray, Points]:

@@ -17,7 +17,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from mdpc.drawing.charts import Chart, escape_math, text_colours
+from mdpc.drawing.charts import Chart, draw_mark, escape_math, text_colours
 from mdpc.drawing.plots.arrows import Direction
 from mdpc.drawing.plots.grids import Grid
 from mdpc.drawing.plots.view import Amounts, Points
@@ -208,6 +208,13 @@ class Panel:
         for action in actions[np.argsort(-sizes, kind="stable")[:_MOST_NAMED_ACTIONS]].tolist():
             region = self.actions == action
             _name_regions(axes, self.grid, region, palette.text(action), colours[region][0])
+
+    def draws(self, axes: Axes, solved: EvaluatedPolicy) -> None:
+        """Marks the cells in which the policy draws its action, clear of their text or arrows."""
+        drawing = np.append(solved.draws(self.points.state, self.points.step), False)
+        if (cells := np.argwhere(drawing[self.index])).size:
+            y, x = cells.T + 0.28 * _has_room(self.grid)
+            axes.plot(x, y, scalex=False, scaley=False, **draw_mark(self.theme))
 
     def arrows(
         self,
