@@ -47,7 +47,9 @@ class _Episode:
     def advance(self) -> Trajectories | None:
         counts = self.own.counts
         counts[RECORDED] = 0
-        self.checked(advance(self.core, Actor(_decided, self.action), self.own, self._row))
+        self.checked(
+            advance(self.core, Actor(_decided, self.action), self.own, self._row, 1, False)
+        )
         if counts[EPISODES]:
             self.totals[:] += counts
         if not self.own.shown:

@@ -15,7 +15,7 @@ _GOES_ON, _TERMINAL, _TERMINATED, _TRUNCATED = range(-1, 3)
 
 # The places in `Rollout.counts` and `Rollout.running`.
 EPISODES, STEPS, TRUNCATED, LENGTH, RECORDED, BEGUN = range(6)
-_RETURN, _WEIGHT, _CLOCK, _AVERAGED = range(4)
+_RETURN, _WEIGHT, _CLOCK, _WARMED_UP = range(4)
 RUNNING = 4  # its length
 NEGLIGIBLE_WEIGHT = 1e-6
 
@@ -60,22 +60,22 @@ def play_episodes(
     """Plays up to `budget` steps. A negative result is an error status."""
     counts = rollout.counts
     counts[RECORDED] = 0
-    for _ in range(budget):
-        if counts[EPISODES] == len(rollout.returns):
-            break
+    while budget > 0 and counts[EPISODES] < len(rollout.returns):
         if not counts[BEGUN] and begin(core, rollout) == FAULT:
             return FAULT
-        status = advance(core, actor, rollout, record)
-        if status < 0:
-            return status
-    return 0
+        # With a constant, the plain loop is compiled apart, and is a tenth quicker.
+        if counts[EPISODES] < rollout.shown or rollout.timed or rollout.average:
+            budget = advance(core, actor, rollout, record, budget, False)
+        else:
+            budget = advance(core, actor, rollout, record, budget, True)
+    return min(budget, 0)
 
 
 @kernel
 def begin(core: Core, rollout: Rollout) -> int:
     rollout.counts[BEGUN], rollout.counts[LENGTH] = 1, 0
     rollout.running[_RETURN], rollout.running[_WEIGHT] = 0.0, 1.0
-    rollout.running[_CLOCK] = rollout.running[_AVERAGED] = 0.0
+    rollout.running[_CLOCK] = 0.0
     if len(rollout.seeds):
         core.reals[RANDOM] = rollout.seeds[rollout.counts[EPISODES]]
     status = reset(core)
@@ -85,56 +85,85 @@ def begin(core: Core, rollout: Rollout) -> int:
 
 
 @kernel
-def advance(core: Core, actor: Actor, rollout: Rollout, record: Trajectories) -> int:
-    counts, row = rollout.counts, rollout.counts[RECORDED]
-    shown = counts[EPISODES] < rollout.shown
-    for word in range(len(core.key) * shown):
-        record.key[row, word] = core.key[word]
-    count = options(core)
-    if count < 0:
-        return count
-    action, ending, paid = -1, _TERMINAL, reward(core)
-    is_over = rollout.timed and rollout.running[_WEIGHT] < NEGLIGIBLE_WEIGHT
-    if count and (counts[LENGTH] == rollout.max_steps or is_over):
-        ending, paid = _TRUNCATED, np.nan
-    elif count:
-        action = actor.act(core, actor.data, count)
-        status = action if action < 0 else step(core, action)
-        if status < 0:
-            return status
-        ending, paid = _TERMINATED if status == TERMINATED else _GOES_ON, reward(core)
-    if shown:
-        record.episode[row], record.step[row] = counts[EPISODES], counts[LENGTH]
-        record.action[row], record.ending[row], record.reward[row] = action, ending, paid
-        for slot in range(len(core.arguments)):
-            record.arguments[row, slot] = core.arguments[slot]
-        record.time[row] = rollout.running[_CLOCK]
-        counts[RECORDED] += 1
-    _count_step(rollout, paid, action >= 0, ending, duration(core) if rollout.timed else 1.0)
-    return 0
+def advance(
+    core: Core, actor: Actor, rollout: Rollout, record: Trajectories, budget: int, is_plain: bool
+) -> int:
+    """Plays up to `budget` steps of the episode that has begun. Gives the budget that is left, or
+    an error status. A plain episode is not shown, timed or averaged."""
+    counts, running, ending = rollout.counts, rollout.running, _GOES_ON
+    length, shown = counts[LENGTH], not is_plain and counts[EPISODES] < rollout.shown
+    timed, average = not is_plain and rollout.timed, not is_plain and rollout.average
+    earned, weight, clock = running[_RETURN], running[_WEIGHT], running[_CLOCK]
+    while budget and ending == _GOES_ON:
+        budget -= 1
+        # A long-run average leaves out a warm-up, the first tenth, which depends on the start.
+        if average and length == rollout.max_steps // 10:
+            earned, running[_WARMED_UP] = 0.0, clock
+        if shown:
+            _record_state(core, rollout, record, length, clock)
+        count, action = options(core), -1
+        if count < 0:
+            return count
+        if not count:
+            ending = _TERMINAL
+        elif length == rollout.max_steps or (timed and weight < NEGLIGIBLE_WEIGHT):
+            ending = _TRUNCATED
+        else:
+            action = actor.act(core, actor.data, count)
+            status = action if action < 0 else step(core, action)
+            if status < 0:
+                return status
+            length, ending = length + 1, _TERMINATED if status == TERMINATED else _GOES_ON
+        if shown:
+            _record_step(core, rollout, record, action, ending)
+        if ending != _TRUNCATED:
+            earned += weight * reward(core)
+            time = duration(core) if timed else 1.0
+            weight = next_weight(weight, rollout.discount**time if timed else rollout.discount)
+            clock += time
+    counts[STEPS] += length - counts[LENGTH]
+    counts[LENGTH] = length
+    running[_RETURN], running[_WEIGHT], running[_CLOCK] = earned, weight, clock
+    if ending != _GOES_ON:
+        _end_episode(rollout, ending == _TRUNCATED and length == rollout.max_steps)
+    return budget
 
 
 @kernel
-def _count_step(rollout: Rollout, paid: float, acted: bool, ending: int, time: float) -> None:
+def _record_state(
+    core: Core, rollout: Rollout, record: Trajectories, length: int, clock: float
+) -> None:
+    row = rollout.counts[RECORDED]
+    record.episode[row], record.step[row], record.time[row] = (
+        rollout.counts[EPISODES],
+        length,
+        clock,
+    )
+    for word in range(len(core.key)):
+        record.key[row, word] = core.key[word]
+
+
+@kernel
+def _record_step(
+    core: Core, rollout: Rollout, record: Trajectories, action: int, ending: int
+) -> None:
+    row = rollout.counts[RECORDED]
+    record.action[row], record.ending[row] = action, ending
+    record.reward[row] = np.nan if ending == _TRUNCATED else reward(core)
+    for slot in range(len(core.arguments)):
+        record.arguments[row, slot] = core.arguments[slot]
+    rollout.counts[RECORDED] += 1
+
+
+@kernel
+def _end_episode(rollout: Rollout, is_cut: bool) -> None:
     counts, running = rollout.counts, rollout.running
-    # A long-run average leaves out a warm-up, the first tenth, which depends on the start.
-    warm_up = rollout.max_steps // 10 if rollout.average else 0
-    if ending != _TRUNCATED and counts[LENGTH] >= warm_up:
-        running[_RETURN] += running[_WEIGHT] * paid
-        running[_AVERAGED] += time
-    is_cut = ending == _TRUNCATED and counts[LENGTH] == rollout.max_steps
-    discount = rollout.discount**time if rollout.timed else rollout.discount
-    running[_WEIGHT] = next_weight(running[_WEIGHT], discount)
-    running[_CLOCK] += time
-    counts[LENGTH] += acted
-    counts[STEPS] += acted
-    if ending != _GOES_ON:
-        if rollout.average:  # an episode that ends has a long-run average of 0
-            running[_RETURN] *= 1 / running[_AVERAGED] if is_cut else 0.0
-        rollout.returns[counts[EPISODES]] = running[_RETURN]
-        counts[TRUNCATED] += is_cut
-        counts[EPISODES] += 1
-        counts[BEGUN] = 0
+    if rollout.average:  # an episode that ends has a long-run average of 0
+        running[_RETURN] *= 1 / (running[_CLOCK] - running[_WARMED_UP]) if is_cut else 0.0
+    rollout.returns[counts[EPISODES]] = running[_RETURN]
+    counts[TRUNCATED] += is_cut
+    counts[EPISODES] += 1
+    counts[BEGUN] = 0
 
 
 @kernel
