@@ -151,6 +151,8 @@ class Cells:
 
     def drawing(self, rows: np.ndarray, actions: Coded, chances: np.ndarray) -> "Cells":
         """With these actions and their probabilities, in place of the action of each row."""
+        if not len(rows):
+            raise error(f"no row of {self.name} gives an action a probability above 0")
         states, steps = [each[rows] for each in self.states], self.steps and self.steps[rows]
         return Cells(self.name, states, actions, steps, lambda i: self.place(rows[i]), chances)
 

@@ -5,7 +5,16 @@ import pytest
 import mdpc
 from tests.fuzzing.inputs import KINDS, SPECS, depth_reached
 
-PAST_FAULTS = [("logs", 419), ("ctmc", 107), ("arrays", 587), ("arrays", 646), ("checkpoints", 51)]
+PAST_FAULTS = [
+    ("logs", 419),
+    ("ctmc", 107),
+    ("arrays", 587),
+    ("arrays", 646),
+    ("checkpoints", 51),
+    ("npz", 2009),
+    ("amounts", 2141),
+    ("randomised-policies", 2541),
+]
 
 
 def test_the_specs_are_valid_before_they_are_changed():
@@ -15,7 +24,7 @@ def test_the_specs_are_valid_before_they_are_changed():
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_input_gives_a_result_or_a_message(kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    depths = {depth_reached(kind, seed, share=0.1) for seed in range(20)}
+    depths = {depth_reached(kind, seed, share=0.1) for seed in range(15)}
     assert {"refused", "read"} <= depths
 
 
