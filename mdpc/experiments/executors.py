@@ -69,7 +69,7 @@ def results(
 def _processes(job: Job, workers: int) -> Iterator[_Pool]:
     share, pickled = memory.free_memory() // workers, pickle.dumps(job)
     with processes(workers) as executor:
-        yield _Pool(partial(executor.submit, _run, pickled, share), most_pending=4 * workers)
+        yield _Pool(lambda point: executor.submit(_run, pickled, share, point), 4 * workers)
 
 
 _unpickled = lru_cache(1)(pickle.loads)  # a worker keeps its job, and with it the latest model
