@@ -13,7 +13,7 @@ from mdpc.codegen.distributions import Weights
 from mdpc.codegen.enumerating import Enumerating, transfer
 from mdpc.codegen.expressions import Slot
 from mdpc.codegen.function import Function, shared
-from mdpc.ir.visit import assigned_in, is_drawing_loop, mentioned_in
+from mdpc.ir.visit import assigned_in, is_drawing_loop, mentioned_in, reads_step
 
 # A remembered summary is its key, the cells `abi.SUMS`, the number of its records, and those.
 _COUNT, _RECORDS = len(abi.SUMS), len(abi.SUMS) + 1
@@ -86,7 +86,7 @@ class Memoising(Enumerating):
         for name in (_currents(loop) | unassigned) & layout.slots.keys():
             for field in (layout.fields[slot] for slot in layout.slots[name]):
                 masks[field.word] |= field.mask << field.shift
-        step = [code.step] if any(isinstance(node, ir.Step) for node in loop.walk()) else []
+        step = [code.step] if reads_step(loop) else []
         words = [code.state_word(word) & mask for word, mask in enumerate(masks) if mask]
         cut = [code.io.load(abi.TAIL_CUT)] if rewards.tails_in((loop,)) else []
         return [code.table([0]).to(INT), *cut, *step, *words]

@@ -29,7 +29,7 @@ from mdpc.model.queries import Queries
 from mdpc.model.runtime_errors import Path, describe_path, explain_fault
 from mdpc.model.selection import Selector, Size, size_of_a_state
 from mdpc.model.simulator import Simulator
-from mdpc.model.stages import reads_step
+from mdpc.model.stages import is_time_dependent
 
 _AT_ONCE = 1 << 20  # states that are packed or unpacked
 _SIMULATED_STEPS = 4_000
@@ -73,7 +73,7 @@ class Factored:
 
     def _prepare(self, native: NativeModel) -> None:
         self._native, self._spec, self._layout = native, native.spec, native.layout
-        self._varies, self._horizon = reads_step(self._spec), self._spec.objective.horizon
+        self._varies, self._horizon = is_time_dependent(self._spec), self._spec.objective.horizon
         self.minimise, self.has_terminals = self._spec.objective.minimise, False
         self._lock = threading.RLock()
         self._latest: tuple[int, Matrices] | None = None

@@ -15,6 +15,7 @@ from mdpc.codegen import NativeModel
 from mdpc.codegen.layout import Layout
 from mdpc.diagnostics import Diagnostic, TooLarge, counted, error
 from mdpc.ir.passes.amounts import paying
+from mdpc.ir.visit import reads_step
 from mdpc.language import Program
 from mdpc.matrices import FloatArray, IndexArray, Int64Array, Matrices, Pairs
 from mdpc.model import lints, trials
@@ -24,7 +25,7 @@ from mdpc.model.explorer import Explorer, Watch
 from mdpc.model.queries import Outcome, Queries
 from mdpc.model.selection import Factor, Operator, Selector
 from mdpc.model.simulator import Options, Simulator
-from mdpc.model.stages import Stationary, TimeDependent, reads_step
+from mdpc.model.stages import Stationary, TimeDependent, is_time_dependent
 
 if TYPE_CHECKING:
     from mdpc.model.factored import Factored
@@ -52,7 +53,7 @@ class Model:
         self.name, self.minimise = spec.name, spec.objective.minimise
         self.objective = self.criterion = spec.objective
         self.actions = ActionList(spec)
-        self.reads_step = reads_step(spec) or reads_step(program.written or spec)
+        self.reads_step = is_time_dependent(spec) or is_time_dependent(program.written or spec)
         self.amounts = tuple(each.name for each in (program.written or spec).amounts)
         self.layout = Layout(spec)
         self._lock = threading.RLock()  # held while exploring
@@ -236,7 +237,7 @@ class Model:
             return list(self.program.warnings)
         stages = self.stages
         for policy in self.spec.policies:
-            varies = self.reads_step or any(isinstance(node, ir.Step) for node in policy.walk())
+            varies = self.reads_step or reads_step(policy)
             for step in range((self.objective.horizon or 0) if varies else 1):
                 if self.factored:
                     self.factored.choices(

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mdpc import ir, progress
+from mdpc.ir.visit import reads_step
 from mdpc.matrices import BoolArray, FloatArray, IndexArray, Int64Array, Matrices
 from mdpc.model import state_index
 from mdpc.model.expansion import BLOCK_SIZE
@@ -16,7 +17,7 @@ from mdpc.model.explorer import Explorer
 from mdpc.model.runtime_errors import describe_path, path_of_length, shortest_path
 
 
-def reads_step(spec: ir.Spec) -> bool:
+def is_time_dependent(spec: ir.Spec) -> bool:
     """Whether the matrices differ from step to step."""
     if spec.objective.horizon is None:
         return False
@@ -24,7 +25,7 @@ def reads_step(spec: ir.Spec) -> bool:
         return True
     parts = *spec.actions, *spec.after, *spec.terminals, *(spec.table.varying if spec.table else ())
     parts += tuple(part for each in spec.amounts for part in (*each.terminals, *each.varying))
-    return any(isinstance(node, ir.Step) for part in parts for node in part.walk())
+    return any(map(reads_step, parts))
 
 
 class Stationary:
