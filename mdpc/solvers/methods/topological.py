@@ -32,7 +32,7 @@ from mdpc.solvers.operators.gauss_seidel import (
 from mdpc.solvers.problem import EXACT_REWARDS, Problem
 from mdpc.solvers.results import record
 
-_SMALL_COMPONENT = 100_000  # entries; a model may have too many such to return to Python for each
+_SMALL_COMPONENT = 30_000  # entries; a model may have too many such to return to Python for each
 _SMALL_ITERATIONS = 16  # after which a small component is treated as a large one
 _BETWEEN_REPORTS = 4_000_000  # entries
 _SMALL_PART = 1000  # states of a policy's component, for which more digits cost next to nothing
