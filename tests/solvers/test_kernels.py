@@ -63,7 +63,7 @@ def test_both_modes_agree(monkeypatch):
     circling = Table([[(0, {1: 1})], [(0, {0: 1}), (1, {END: 1})]])
     solvers.solve(circling.matrices(), objective(1))
     chain = chain_of(diffusion, solvers.weights_of(diffusion, result.rows))
-    monkeypatch.setattr(occupation, "_FACTORED", 0)
+    monkeypatch.setattr(occupation, "FEW_STATES", 0)
     occupation.occupation(chain.matrices, 0.5)
     problem = solvers.problem.Problem.of(diffusion, 1)
     order = solvers.graph.scc.sweep_order(problem, solvers.graph.scc.strong_components(problem))
