@@ -19,6 +19,7 @@ from mdpc.model import Model
 _PILOT_STEPS = 1000
 _UNDISCOUNTED_HORIZON = 100
 _LONGEST_EPISODE = 10_000
+_MANY_ACTIONS = 10
 _OWN_STEPS = 200_000
 _LINEAR_STEPS = 3_000_000
 _OFF_POLICY = ("q-learning", "double-q", "dyna-q", "dyna-q+", "dqn")
@@ -42,6 +43,7 @@ class ModelStats(NamedTuple):
     effective_horizon: int  # about how many steps a decision affects
     longest_horizon: int  # a generous estimate of the same
     reward: float  # the size of a typical reward
+    actions: float  # the mean number that are available
     can_end: bool  # whether an episode is known to be able to end
     met: Int64Array  # the keys of the states in which the pilot acted
     pairs: int | None = None  # the number of state-action pairs
@@ -54,30 +56,24 @@ class ModelStats(NamedTuple):
 
 
 def model_stats(model: Model, scorer: Scorer | None) -> ModelStats:
-    rewards, episodes, met = _pilot(model)
+    rewards, episodes, met, actions = _pilot(model)
     discount, length = model.objective.discount, _PILOT_STEPS / episodes
     effective = round(min(length, 1 / (1 - discount) if discount < 1 else _UNDISCOUNTED_HORIZON))
     # A short pilot cannot tell a long episode from a very long one.
     longest = round({"total": 10 * length, "average": length}.get(model.objective.kind, effective))
-    reward = float(np.sqrt(np.mean(np.square(rewards))))
-    if scorer is None:
-        return ModelStats(effective, longest, _rounded(reward or 1), episodes > 1, met)
-    if factored := model.factored:
-        rare = (
-            max(-factored.survey.least, factored.survey.greatest, np.abs(model.worth()).max()) / 10
-        )
-        scale, pairs = _rounded(max(reward, rare) or 1), len(scorer.points.actions)
-        return ModelStats(effective, longest, scale, factored.may_end, met, pairs=pairs)
-    m = model.matrices()
-    rare = max(np.abs(m.R).max(initial=0), np.abs(m.worth).max(initial=0)) / 10
+    reward, can_end, pairs, cycle = np.sqrt(np.mean(np.square(rewards))), episodes > 1, None, False
+    if scorer:
+        if factored := model.factored:
+            survey, can_end = factored.survey, factored.may_end
+            largest = max(-survey.least, survey.greatest)
+        else:
+            m = model.matrices()
+            largest, can_end = np.abs(m.R).max(initial=0), bool(m.terminal.any() or m.ends.any())
+            cycle = model.objective.kind == "total" and _has_zero_reward_cycle(m)
+        rare = max(largest, np.abs(model.worth()).max(initial=0)) / 10
+        reward, pairs = max(reward, rare), len(scorer.points.actions)
     return ModelStats(
-        effective,
-        longest,
-        _rounded(max(reward, rare) or 1),
-        can_end=bool(m.terminal.any() or m.ends.any()),
-        met=met,
-        pairs=len(scorer.points.actions),
-        has_zero_reward_cycle=model.objective.kind == "total" and _has_zero_reward_cycle(m),
+        effective, longest, _rounded(reward or 1), actions, can_end, met, pairs, cycle
     )
 
 
@@ -88,22 +84,23 @@ def _has_zero_reward_cycle(m: Matrices) -> bool:
     )
 
 
-def _pilot(model: Model) -> tuple[list[float], int, Int64Array]:
-    """A short run of the random policy: its absolute rewards, its episodes and its states."""
+def _pilot(model: Model) -> tuple[list[float], int, Int64Array, float]:
+    """A short run of the random policy: absolute rewards, episodes, states, mean actions."""
     simulator, rewards, episodes, ended = model.simulator(0), [], 0, True
     met = np.zeros((_PILOT_STEPS, len(simulator.core.key)), np.int64)
-    acted = 0
+    acted = available = 0
     for _ in range(_PILOT_STEPS):
         if ended:
             simulator.reset()
             episodes += 1
-        if (worth := simulator.options().worth) is None:
-            met[acted], acted = simulator.core.key, acted + 1
+        actions, worth = simulator.options()
+        if worth is None:
+            met[acted], acted, available = simulator.core.key, acted + 1, available + len(actions)
             reward, ended = simulator.step(simulator.choose())
         else:
             reward, ended = worth, True
         rewards.append(min(abs(reward), 1e150))  # their squares must not overflow
-    return rewards, episodes, met[:acted]
+    return rewards, episodes, met[:acted], available / max(acted, 1)
 
 
 def _rounded(number: float) -> float:
@@ -180,7 +177,7 @@ def _tabular(settings: Settings, stats: ModelStats, gamma: float) -> dict[str, A
     return {
         "steps": steps // (1 + planning) if settings.takes("planning") else steps,
         "alpha": _step_size(settings, stats, gamma),
-        "epsilon": Schedule(_first_epsilon(settings), 0.0),
+        "epsilon": Schedule(_first_epsilon(settings, stats), 0.0),
         "temperature": Schedule(stats.value, 0.0),
         "bonus": Schedule(bonus, bonus),
         "count_bonus": Schedule(stats.reward if settings.family == "gradient" else bonus, 0.0),
@@ -224,11 +221,18 @@ def _exploration(settings: Settings, linear: bool) -> str:
     return settings.explores_by if named or linear else "count-bonus"
 
 
-def _first_epsilon(settings: Settings) -> float:
+def _has_many_actions(settings: Settings, stats: ModelStats) -> bool:
+    """Then each is seldom tried, and SARSA gives up on one whose noisy estimate is unlucky."""
+    return settings.method in _SARSAS and stats.actions > _MANY_ACTIONS
+
+
+def _first_epsilon(settings: Settings, stats: ModelStats) -> float:
     if settings.exploration == EXPLORING_STARTS:  # as in the textbook's method
         return 0.0
     if settings.exploration == "count-bonus":  # SARSA's last values still hold some of its ε
-        return 0.25 if settings.method in _SARSAS else 0.3
+        if settings.method in _SARSAS:
+            return 0.5 if _has_many_actions(settings, stats) else 0.25
+        return 0.3
     if settings.method in _SARSAS:  # on-policy: they learn the values of the ε-greedy policy
         return 0.1
     return 1.0 if settings.method in _OFF_POLICY else 0.3
@@ -244,6 +248,8 @@ def _step_size(settings: Settings, stats: ModelStats, gamma: float) -> Schedule:
     h, predicts = stats.effective_horizon, settings.family == "prediction"
     if settings.method in _FROM_RETURNS:
         first, last = 1 if predicts else min(h, 10), 1
+    elif _has_many_actions(settings, stats):
+        first, last = 3 * h, 1
     else:
         first, last = (stats.longest_horizon, 1) if predicts else (10 * h - 9, h)
     # A trace adds up to 1 / (1 − γλ), so a first step of over 1 − γλ could diverge.

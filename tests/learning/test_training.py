@@ -46,6 +46,10 @@ def test_the_defaults_come_close_to_the_optimum(name, method):
     assert share_closed(mdpc.learn(spec(name), method, checkpoints=1)) >= 0.98
 
 
+def test_sarsa_finds_bold_play_among_the_gamblers_many_stakes():
+    assert share_closed(mdpc.learn(spec("gambler"), "sarsa", seed=3, checkpoints=1)) >= 0.95
+
+
 @pytest.mark.parametrize("method", ["q-learning", "sarsa"])
 def test_the_defaults_look_past_a_small_reward_at_the_start(method):
     run = mdpc.learn(mdpc.loads(RIVER), method, checkpoints=1)
