@@ -204,7 +204,8 @@ def _origin(model: Model) -> Origin | None:
     is_long_table = (
         spec.table is not None and not spec.evidence and len(program.source.text) > _KEPT_CHARACTERS
     )
-    if is_long_table and not (spec.objective.horizon or spec.policies or program.written):
+    needs_text = spec.objective.horizon or spec.policies or spec.observation or program.written
+    if is_long_table and not needs_text:
         return None
     # JSON has only strings as keys, so a map is kept as it would be written in a spec.
     given = {each.name: each for each in spec.constants if each.name in program.overrides.constants}
@@ -262,7 +263,7 @@ def _model(
     spec, matrices = _contents(header, arrays, name)
     kept = {
         part: getattr(program.spec, part)
-        for part in ("objective", "policies", "constants", "evidence")
+        for part in ("objective", "policies", "constants", "evidence", "observation")
     }
     return ExplicitModel(replace(program, spec=spec.model_copy(update=kept)), max_states, matrices)
 

@@ -142,3 +142,12 @@ def test_damaged_bytes_are_refused_or_harmless(tmp_path):
         except mdpc.SpecError:
             refused += 1
     assert refused > len(flipped) / 2
+
+
+@pytest.mark.parametrize("kept_characters", [0, 1_000_000])
+def test_the_archive_keeps_what_a_learner_observes(tmp_path, monkeypatch, kept_characters):
+    monkeypatch.setattr("mdpc.formats.npz._KEPT_CHARACTERS", kept_characters)
+    table = "discount 0.5\nstates a, b\nactions go\na, go -> b reward 1\nb, go -> a\n"
+    mdpc.export(mdpc.loads(table + "features 1, state == a"), tmp_path / "m.npz")
+    seen = mdpc.load(tmp_path / "m.npz").spec.observation
+    assert seen.linear and len(seen.values) == 2
