@@ -270,3 +270,13 @@ def test_pictures(regulator):
     source = mdpc.render(regulator, around="x=9.5").source
     assert "x=4.5" in source
     assert source.count("action chosen") == 1
+
+
+def test_the_random_policy_leaves_out_an_action_whose_second_parameter_has_no_value():
+    model = mdpc.loads("""
+        discount 0.5
+        var x: real(0, 1) = 0.25
+        action go(a: real(0, 1), b: real(0.5, x)) { reward 5 }
+        action stay { reward 1 }
+    """)
+    assert mdpc.evaluate(model, "random").start_value == pytest.approx(1 / (1 - 0.5))

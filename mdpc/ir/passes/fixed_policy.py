@@ -9,7 +9,7 @@ from typing import Any
 from mdpc import ir
 from mdpc.diagnostics import error
 from mdpc.ir.passes import build
-from mdpc.ir.visit import rewrite
+from mdpc.ir.visit import mentioned_in, rewrite
 
 
 def following(spec: ir.Spec, policy: ir.Policy | None) -> ir.Spec:
@@ -89,9 +89,12 @@ def _at_random(spec: ir.Spec, chosen: ir.Local) -> Iterator[ir.Statement]:
         chance = build.binary(build.number(1.0, span), "/", count)
         arm = ir.Arm(head=chance, body=_take(spec, place, [*arguments], chosen))
         finite = (_is_allowed(action, p) for p in action.parameters if p not in reals and p.bounds)
-        low, high = build.ends_of(reals[0], span) if reals else (count, count)
+        # As in the list of a state's actions, ends that read a real argument are not tested.
+        names = {each.name for each in reals}
+        ends = (p.bounds for p in reals if p.bounds and not mentioned_in(p.bounds) & names)
+        not_empty = (build.compare(each.low, "<=", each.high) for each in ends)
         body = build.when(
-            build.all_of(*finite, action.guard, build.compare(low, "<=", high)),
+            build.all_of(*finite, action.guard, *not_empty),
             build.assign(count, build.plus(count, 1.0)),
             ir.Chance(arms=(arm,), otherwise=(), span=span),
         )
