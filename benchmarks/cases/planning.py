@@ -156,8 +156,8 @@ GROUPS = [
         "untuned",
         "Other sizes and discounts",
         "The two comparisons above, at settings that the solver was not tuned on. On chain, Storm "
-        "is cut off at 10 times mdpc's time. At n=11 mdpc chooses the factored operator, which "
-        "is quicker from the file but gains nothing from matrices that are already built.",
+        "is cut off at 10 times mdpc's time. At n=11 mdpc chooses the factored operator, so it "
+        "makes no use of the matrices.",
         [
             answering(GRID.at(0.997, N=640), memory=1),
             answering(TANDEM.at(0.993, K=88), memory=1),

@@ -23,6 +23,7 @@ _DAMPING = 0.9  # of a relative value's change, which breaks up cycles (Puterman
 _CHEAP_BACKUP = 2.0  # policy sweeps; up to here, partial evaluation saves nothing
 _SLOW = 0.25  # the share of the residual that is left after _RECENT sweeps
 _RECENT = 20
+_CELL_WORK = 4  # in matrix entries, for a pass over the values
 _STALLED = 1_000  # sweeps in which the residual of an average has not fallen by a tenth
 
 
@@ -185,10 +186,10 @@ class Change(NamedTuple):
 
 
 def change_of(before: FloatArray, after: FloatArray, acting: BoolArray) -> Change:
-    parts = blocks(0, len(before), len(before))
+    parts = blocks(0, len(before), work := _CELL_WORK * len(before))
     found = np.empty((len(parts), 3))
     calls = [(before, after, acting, own, *part) for own, part in zip(found, parts, strict=True)]
-    run_each(_measure, len(before), calls)
+    run_each(_measure, work, calls)
     low, (_, high, magnitude) = float(found[:, 0].min()), map(float, found.max(0))
     return Change(low, high, magnitude) if low != np.inf else Change(0.0, 0.0, magnitude)
 
@@ -197,8 +198,8 @@ def move(
     values: FloatArray, to: FloatArray, acting: BoolArray, shift: float, share: float = 1.0
 ) -> None:
     """Takes the acting states' values that share of the way to `to` - `shift`."""
-    parts = blocks(0, len(values), len(values))
-    run_each(_move, len(values), [(values, to, acting, shift, share, *part) for part in parts])
+    parts = blocks(0, len(values), work := _CELL_WORK * len(values))
+    run_each(_move, work, [(values, to, acting, shift, share, *part) for part in parts])
 
 
 class FactoredOperator:
