@@ -58,11 +58,14 @@ class Memoising(Enumerating):
         inner = Enumerating(function, loop.span, self.coverage)
         inner.assigned, inner.domain_sites = self.assigned, self.domain_sites
         ours, theirs = [], []
-        for name in inputs:
+        for name in sorted(mentioned_in(loop) & self.evaluate.names.keys()):
             held = self.evaluate.names[name]
             slots = self.slots[name] if isinstance(held, Slot) else [_stored(code, held)]
-            ours += slots
-            theirs += inner.adopt(name, slots, loop.span)
+            if name in inputs:
+                ours += slots
+                theirs += inner.adopt(name, slots, loop.span)
+            else:  # it is not live, but a statement that is never reached may read it
+                inner.declare(name, slots[0].type, loop.span)
         context = self._state_read_by(loop)
         length = len(context) + sum(words_of(slot.type) for slot in ours)
         key = code.stack(length)

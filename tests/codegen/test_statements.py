@@ -214,3 +214,21 @@ def test_summaries_are_worked_out_again_once_forgotten():
         "var x: 0..3000\nvar other: bool",
     )
     assert pytest.approx(model.layout.columns(model.states)["x"] / 2) == model.matrices().R
+
+
+def test_a_loop_that_draws_may_read_a_parameter_after_it_has_terminated():
+    text = """
+        discount 0.5
+        const over = true
+        var x: 0..1 = 0
+        action a(n: 0..1) {
+            reward 7
+            for i in 0..1 {
+                heads ~ bernoulli(0.5)
+                if heads {
+                    if over { terminate }
+                    reward n
+                }
+            }
+        }"""
+    assert mdpc.solve(mdpc.loads(text)).start_value == pytest.approx(7 / (1 - 0.5 / 4))
