@@ -145,7 +145,7 @@ def test_ctrl_c_frees_the_workers(client, cluster, monkeypatch):
         (["specs/recycling_robot.mdp"], "a table is its own matrix"),
         (["specs/inventory.mdp", "--method", "policy-iteration"], "needs the whole matrix"),
         (["specs/inventory.mdp", "--temperature", "1"], "takes a series"),
-        (["specs/cliff_walking.mdp"], "a cluster cannot do this, because some policy may never"),
+        (["specs/gambler.mdp"], "a cluster cannot do this, because some policy may never"),
     ],
 )
 def test_what_a_cluster_cannot_do_is_refused(cli, cluster, options, message):
