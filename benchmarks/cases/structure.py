@@ -38,7 +38,8 @@ GROUPS = [
     Group(
         "factored-others",
         "Factored models of other shapes",
-        "The same, for models that were written after the factored operator had been tuned.",
+        "The same, for models that were written after the factored operator had been tuned on "
+        "those above. Their geometric mean was 0.89 before it was tuned on them too.",
         [*map(by_hand, OTHERS)],
         mean_speed=2,
     ),
