@@ -89,6 +89,7 @@ def test_columns_are_picked_by_heading():
         ("[1.0]", "qx\n\n0.5\n0.25\n", "missing element"),
         ("[1.0]", "qx\nabout 5\n0.5\n", "'about 5' is not a number"),
         ("{1: 0.1}", "0.5,60\n0.25,61\n", "not whole"),
+        ("{1: 0.1}", "age,qx\n60,0.5\ninf,1\n", "not a finite number"),
         ("{lo: {lo: 1}}", "lo,hi,x\nhi,hi,2\n", "not a number"),
         ("[[[1]]]", "1\n", "too many dimensions"),
         ("1", "1\n2\n", "single value"),

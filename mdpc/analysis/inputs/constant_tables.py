@@ -170,7 +170,7 @@ def _constant(table: CsvTable, has_header: bool, shape: _Shape, wanted: Sequence
     if not values or (shape.leaf is shape.rest and len(values) > 1):
         raise _wrong_width(columns, shape, has_header)
     for column, type in zip(keys, shape.keys, strict=True):
-        if type == ir.INT and (is_real := column.numbers() % 1 != 0).any():
+        if type == ir.INT and (is_real := np.modf(column.numbers())[0] != 0).any():
             cell = column.cells.values[column.cells.codes[is_real.argmax()]]
             raise column.fault(
                 cell, f"{cell.strip()!r} is not whole, as the keys of `{shape.name}` are"
