@@ -11,7 +11,7 @@ from mdpc.codegen.builder import INT, REAL, Module
 from mdpc.codegen.coverage import Coverage
 from mdpc.codegen.function import Context, Function
 from mdpc.codegen.layout import Layout
-from mdpc.codegen.states import start_box
+from mdpc.codegen.start import start_box
 from mdpc.codegen.tiering import Compiled
 from mdpc.jit import llvm
 

@@ -25,17 +25,16 @@ _FIRST_RECORD_WORDS = 4096
 SUMMARY_WORDS = 4_000_000  # the cache of memoised loops is cleared when it fills these
 SUMMARY_BITS = 17  # of a summary's hash
 
+# The cells of a workspace, by index.
 REWARD = 0  # also the worth of a state that ends the episode
-REWARD_ROUNDING = 1  # what adding up REWARD has lost so far
-REWARD_MAGNITUDE = 2
+REWARD_ROUNDING = 1  # the rounding error of that sum so far
+REWARD_MAGNITUDE = 2  # the expected sum of the absolute payments
 ENDS = 3  # the probability of `terminate`
 ENDS_ROUNDING = 4
 CUT_PROBABILITY = 5  # a bound on the probability in the tails that were truncated
 LARGEST_PAYMENT = 6  # on one path, in magnitude
 SUMS = range(7)  # the cells above, which a transition accumulates
-TAIL_CUT = (
-    7  # while `rewards.follow_tails` runs, the probability at which tails are truncated; else 0
-)
+TAIL_CUT = 7  # the probability at which `rewards.follow_tails` truncates tails; 0 outside it
 SITE = 8  # where a fault happened
 FUEL = 9  # what is left of limits.STEP_WORK
 RANDOM = 10  # the generator's state
@@ -47,14 +46,14 @@ OUTCOMES = 14  # records of a probability and the words that it belongs to
 POOLS = 15  # and 16: records of paths that wait at a draw
 SLOTS = 17  # the hash table that merges records
 ROUNDINGS = 18  # for each record that is being merged, the rounding error of its sum
-WEIGHTS = 19
-CURVE = 20  # the weights of the last draw from a named family, such as the binomial
-INPUT = 21
+WEIGHTS = 19  # the probabilities of a draw, where they are computed at run time
+PMF = 20  # the probability mass function of the last draw from a family such as the binomial
+INPUT = 21  # and OUTPUT: the states that `routines.each_state` reads, and its results
 OUTPUT = 22
-# What CURVE holds: the family, its three parameters and its cut; the first outcome; their number.
-CURVE_KEY = 23
-CURVE_FIRST = 28
-CURVE_COUNT = 29
+# What PMF holds: the family, its three parameters and its cut; the first outcome; their number.
+PMF_KEY = 23
+PMF_FIRST = 28
+PMF_COUNT = 29
 SUMMARIES = 30  # the addresses of loops' summaries, followed by three pools to make them in
 SUMMARY_SLOTS = 31
 SUMMARY_WORDS_USED = 32
@@ -101,8 +100,8 @@ class Workspace:
         self.arguments, self.lows, self.highs = rows
         if needs.arguments:
             self.cells[ARGUMENTS : HIGHS + 1] = [row.ctypes.data for row in rows]
-        if CURVE in needs.buffers:  # a sampler cannot try again, so this one cannot grow
-            self._reserve(CURVE, limits.OUTCOMES)
+        if PMF in needs.buffers:  # a sampler cannot try again, so this one cannot grow
+            self._reserve(PMF, limits.OUTCOMES)
         if enumerating:
             self._reserve_records(_FIRST_RECORD_WORDS + needs.state_words + needs.stack_words)
 

@@ -61,8 +61,8 @@ def _outside(action: ir.Action, parameter: ir.Parameter) -> Site:
     return Site(action.span, describe, "a policy can hold it in with `clamp`", (ir.REAL,) * 3)
 
 
-def has_room(evaluate: Expressions, action: ir.Action, parameter: ir.Parameter) -> Value | None:
-    """Whether a real parameter has any value, where that turns on the state and finite ones."""
+def has_values(evaluate: Expressions, action: ir.Action, parameter: ir.Parameter) -> Value | None:
+    """Whether a real parameter has any value. None if its ends are constant or read another."""
     real = {each.name for each in action.real_parameters}
     if not parameter.bounds or mentioned_in(parameter.bounds) & real:
         return None
@@ -71,7 +71,7 @@ def has_room(evaluate: Expressions, action: ir.Action, parameter: ir.Parameter) 
 
 
 def place(code: Function, number: Value) -> None:
-    """Turns each share in ARGUMENTS into the value so far between its parameter's ends."""
+    """Maps each number in ARGUMENTS from 0..1 to the interval between its parameter's ends."""
     arguments = code.buffer(abi.ARGUMENTS)
     for action, first in each_family(code, number):
         evaluate = Expressions(code)

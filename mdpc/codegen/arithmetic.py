@@ -52,8 +52,8 @@ def cancelled(total: Value, magnitude: Value) -> Value:
     return is_noise.select(0.0, total)
 
 
-def seldom_cancelled(total: Value, terms: list[Value]) -> Value:
-    """Like `cancelled`, behind a cheap test that the processor need not wait for."""
+def cancelled_by_branch(total: Value, terms: list[Value]) -> Value:
+    """Like `cancelled`, but behind a branch that is rarely taken, and so is well predicted."""
     code, result = total.code, total.code.cell(total)
     # Two terms cancel only if they are about as large as each other.
     size, factor = (abs(terms[0]), 4) if len(terms) == 2 else (summed_magnitudes(terms), 1)

@@ -102,7 +102,7 @@ def _positive_part(x: Value) -> Value:
     return greatest(x, 0.0)
 
 
-def _share(x: Value) -> Value:
+def _clipped(x: Value) -> Value:
     return least(_positive_part(x), 1.0)
 
 
@@ -111,11 +111,11 @@ def _complement(x: Value) -> Value:
 
 
 def _hazard_at(p: Value) -> Value:
-    """The cumulative hazard at which a share `p` has failed."""
+    """The cumulative hazard at which the distribution function is `p`."""
     return _c("log1p", p * -1.0) * -1.0
 
 
-def _failed(hazard: Value) -> Value:
+def _cdf_at_hazard(hazard: Value) -> Value:
     return _c("expm1", hazard * -1.0) * -1.0
 
 
@@ -145,8 +145,8 @@ FAMILIES = {
         "the lower end comes first, and the distance between the two is finite",
         lambda low, high: (low <= high) & is_finite(high - low),
         lambda _, p, low, high: least(low + p * (high - low), high),
-        lambda _, x, low, high: _share((x - low) / (high - low)),
-        lambda _, x, low, high: _share((high - x) / (high - low)),
+        lambda _, x, low, high: _clipped((x - low) / (high - low)),
+        lambda _, x, low, high: _clipped((high - x) / (high - low)),
         lambda low, high: low.equals(high),
     ),
     "normal": Family(
@@ -169,7 +169,7 @@ FAMILIES = {
         "in `exponential(rate)` the rate is finite and above 0",
         _are_positive,
         lambda _, p, rate: _hazard_at(p) / rate,
-        lambda _, x, rate: _failed(_positive_part(x) * rate),
+        lambda _, x, rate: _cdf_at_hazard(_positive_part(x) * rate),
         lambda _, x, rate: _c("exp", _positive_part(x) * rate * -1.0),
     ),
     "gamma": Family(
@@ -183,14 +183,14 @@ FAMILIES = {
         "in `beta(a, b)` both are finite and above 0",
         _are_positive,
         lambda _, p, a, b: _scipy("betaincinv", a, b, p),
-        lambda _, x, a, b: _scipy("betainc", a, b, _share(x)),
-        lambda _, x, a, b: _scipy("betainc", b, a, _share(_complement(x))),
+        lambda _, x, a, b: _scipy("betainc", a, b, _clipped(x)),
+        lambda _, x, a, b: _scipy("betainc", b, a, _clipped(_complement(x))),
     ),
     "weibull": Family(
         "in `weibull(shape, scale)` both are finite and above 0",
         _are_positive,
         lambda code, p, shape, scale: _c("pow", _hazard_at(p), code.value(1.0) / shape) * scale,
-        lambda _, x, shape, scale: _failed(_weibull_hazard(x, shape, scale)),
+        lambda _, x, shape, scale: _cdf_at_hazard(_weibull_hazard(x, shape, scale)),
         lambda _, x, shape, scale: _c("exp", _weibull_hazard(x, shape, scale) * -1.0),
     ),
     "triangular": Family(

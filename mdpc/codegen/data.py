@@ -1,8 +1,8 @@
 """How values lie in memory, and the constants that generated code reads.
 
-A scalar is one word. An array of known length is its elements in a row, and a map its keys and
+A scalar is one word. An array of known length is its elements in order, and a map its keys and
 then its values. Any other array or map, and a string, is the address of a constant in which each
-of those rows follows its length. Strings are interned, and their elements are strings.
+such sequence follows its length. Strings are interned, and their elements are strings.
 """
 
 import struct
@@ -19,7 +19,7 @@ _KINDS = {"bool": BOOL, "real": REAL}
 
 
 def kind_of(type: ir.Type) -> str:
-    """The kind of register that holds a value: a row in memory is held by its address."""
+    """The kind of register that holds a value: an array or map is held by its address."""
     if isinstance(type, ir.Scalar):
         return _KINDS.get(type.name, INT)
     return POINTER if isinstance(type, ir.Array | ir.Map) and type.length is not None else INT
@@ -47,7 +47,7 @@ class Data:
 
     def __init__(self) -> None:
         self._arrays: list[np.ndarray] = []
-        self._rows: dict[tuple[int, str], list[tuple[Any, ir.Type, int]]] = {}
+        self._addresses: dict[tuple[int, str], list[tuple[Any, ir.Type, int]]] = {}
         self._strings: dict[str, int] = {}
         self._members: dict[int, tuple[ir.Enum, dict[str | int, int]]] = {}
 
@@ -56,8 +56,8 @@ class Data:
         return self._arrays[-1].ctypes.data
 
     def address(self, value: Any, type: ir.Type) -> int:
-        """Where a constant row lies. All uses of one `const` share it."""
-        known = self._rows.setdefault((id(value), type.__class__.__name__), [])
+        """Where a constant array or map lies. All uses of one `const` share it."""
+        known = self._addresses.setdefault((id(value), type.__class__.__name__), [])
         for _, its_type, address in known:
             if its_type == type:
                 return address

@@ -12,7 +12,7 @@ from mdpc.codegen.arithmetic import ROUNDINGS, CompensatedSum, greatest, least, 
 from mdpc.codegen.builder import BOOL, INT, POINTER, REAL, Cell, Operand, Value
 from mdpc.codegen.expressions import Expressions, range_length
 from mdpc.codegen.function import Function, Site, shared
-from mdpc.codegen.tail_bounds import ENDLESS
+from mdpc.codegen.tail_bounds import UNBOUNDED
 from mdpc.diagnostics import Span, error
 from mdpc.language.semantic.messages import exact_fractions, per_cent
 
@@ -23,7 +23,7 @@ _SHOWN = 8  # weights that a message lists
 class Weights(NamedTuple):
     size: Value
     first: Value  # the outcome that the first weight belongs to
-    table: Value | None  # None where all are alike
+    table: Value | None  # None for a uniform distribution
     known: Sequence[float] | None = None  # the table, where it is constant
     stride: int = 1  # words from one weight to the next
     cut: Value | None = None  # a bound on the probability beyond the last outcome
@@ -138,7 +138,7 @@ def _probability(code: Function, number: Value, span: Span) -> Value:
     return least(greatest(number, 0.0), 1.0)
 
 
-def too_many(span: Span) -> Site:
+def too_many_outcomes(span: Span) -> Site:
     message = f"this draw has more outcomes than the limit of {limits.OUTCOMES:,}"
     hint = "draw in coarser units, or spread the draw over several steps"
     return Site(span, message, hint, is_limit=True)
@@ -156,11 +156,11 @@ def _uniform(code: Function, span: Span, low: Value, high: Value) -> Weights:
 def _binomial(code: Function, span: Span, trials: Value, p: Value) -> Weights:
     site = Site(span, lambda n: f"`binomial` cannot have {n} trials", types=(ir.INT,))
     code.require(trials.below(2**53), site, trials)
-    return _curve(code, span, _binomial_curve(code, trials.to(REAL), _probability(code, p, span)))
+    return _pmf(code, span, _binomial_pmf(code, trials.to(REAL), _probability(code, p, span)))
 
 
 @shared(BOOL, REAL, REAL)
-def _binomial_curve(code: Function, n: Value, p: Value) -> None:
+def _binomial_pmf(code: Function, n: Value, p: Value) -> None:
     odds = p / rest(p)
     mode = least(code.call(REAL, "llvm.floor.f64", (n + 1.0) * p), n)
     _tabulate(code, (1.0, n, p, 0.0), lambda k: (n - k) / (k + 1.0) * odds, 0.0, mode, n)
@@ -169,12 +169,12 @@ def _binomial_curve(code: Function, n: Value, p: Value) -> None:
 def _poisson(code: Function, span: Span, rate: Value) -> Weights:
     site = Site(span, lambda rate: f"`poisson` cannot have the rate {rate:g}", types=(ir.REAL,))
     code.require(rate >= 0.0, site, rate)
-    code.require(rate < 2.0**52, too_many(span))
-    return _curve(code, span, _poisson_curve(code, rate))._replace(cut=rewards.tail_cut(code))
+    code.require(rate < 2.0**52, too_many_outcomes(span))
+    return _pmf(code, span, _poisson_pmf(code, rate))._replace(cut=rewards.tail_cut(code))
 
 
 @shared(BOOL, REAL)
-def _poisson_curve(code: Function, rate: Value) -> None:
+def _poisson_pmf(code: Function, rate: Value) -> None:
     mode = code.call(REAL, "llvm.floor.f64", rate)
     _tabulate(code, (2.0, rate, 0.0, 0.0), lambda k: rate / (k + 1.0), 0.0, mode, None)
 
@@ -182,11 +182,11 @@ def _poisson_curve(code: Function, rate: Value) -> None:
 def _geometric(code: Function, span: Span, p: Value) -> Weights:
     p = _probability(code, p, span)
     code.require(p > 0.0, Site(span, "`geometric` never succeeds with the probability 0"))
-    return _curve(code, span, _geometric_curve(code, p))._replace(cut=rewards.tail_cut(code))
+    return _pmf(code, span, _geometric_pmf(code, p))._replace(cut=rewards.tail_cut(code))
 
 
 @shared(BOOL, REAL)
-def _geometric_curve(code: Function, p: Value) -> None:
+def _geometric_pmf(code: Function, p: Value) -> None:
     failure = rest(p)
 
     def following(weight: Value) -> Value:
@@ -201,13 +201,13 @@ def _negative_binomial(code: Function, span: Span, n: Value, p: Value) -> Weight
     code.require(n >= 0.0, Site(span, describe, types=(ir.REAL,)), n)
     p = _probability(code, p, span)
     code.require(p > 0.0, Site(span, "`negative_binomial` never succeeds with the probability 0"))
-    code.require(n / p < 2.0**52, too_many(span))
-    fits = _negative_binomial_curve(code, n, p)
-    return _curve(code, span, fits)._replace(cut=rewards.tail_cut(code))
+    code.require(n / p < 2.0**52, too_many_outcomes(span))
+    fits = _negative_binomial_pmf(code, n, p)
+    return _pmf(code, span, fits)._replace(cut=rewards.tail_cut(code))
 
 
 @shared(BOOL, REAL, REAL)
-def _negative_binomial_curve(code: Function, n: Value, p: Value) -> None:
+def _negative_binomial_pmf(code: Function, n: Value, p: Value) -> None:
     failure = rest(p)
     mode = code.call(REAL, "llvm.floor.f64", greatest(n - 1.0, 0.0) * failure / p)
     _tabulate(code, (4.0, n, p, 0.0), lambda k: (k + n) / (k + 1.0) * failure, 0.0, mode, None)
@@ -217,13 +217,11 @@ def _hypergeometric(code: Function, span: Span, good: Value, bad: Value, drawn: 
     describe = "`hypergeometric` cannot draw {2} from {0} good and {1} bad".format
     is_valid = good.below(2**52) & bad.below(2**52) & drawn.below(good + bad + 1)
     code.require(is_valid, Site(span, describe, types=(ir.INT,) * 3), good, bad, drawn)
-    return _curve(
-        code, span, _hypergeometric_curve(code, *(n.to(REAL) for n in (good, bad, drawn)))
-    )
+    return _pmf(code, span, _hypergeometric_pmf(code, *(n.to(REAL) for n in (good, bad, drawn))))
 
 
 @shared(BOOL, REAL, REAL, REAL)
-def _hypergeometric_curve(code: Function, good: Value, bad: Value, drawn: Value) -> None:
+def _hypergeometric_pmf(code: Function, good: Value, bad: Value, drawn: Value) -> None:
     def ratio(k: Value) -> Value:
         return (good - k) * (drawn - k) / ((k + 1.0) * (bad - drawn + k + 1.0))
 
@@ -240,20 +238,20 @@ def _rounded(code: Function, node: ir.Draw, parameters: list[Value]) -> Weights:
         raise error("the outcomes of a real draw cannot be listed", node.span, hint)
     continuous.check(code, name, parameters, node.span)
     if (symbol := f"{rounding}.{name}") not in code.module.functions:
-        _rounded_curve(code.sibling(symbol, BOOL, *[REAL] * len(parameters)), name, rounding)
-    weights = _curve(code, node.span, code.call(BOOL, symbol, code.io, *parameters))
-    return weights._replace(cut=rewards.tail_cut(code)) if name in ENDLESS else weights
+        _rounded_pmf(code.sibling(symbol, BOOL, *[REAL] * len(parameters)), name, rounding)
+    weights = _pmf(code, node.span, code.call(BOOL, symbol, code.io, *parameters))
+    return weights._replace(cut=rewards.tail_cut(code)) if name in UNBOUNDED else weights
 
 
-def _rounded_curve(code: Function, name: str, rounding: str) -> None:
-    """Fills CURVE with differences of the nearer tail. Each end takes the tail beyond it."""
+def _rounded_pmf(code: Function, name: str, rounding: str) -> None:
+    """Fills PMF with differences of the nearer tail. Each end takes the tail beyond it."""
     family, parameters = continuous.FAMILIES[name], code.parameters
     number = _ROUNDED + len(_EDGES) * [*continuous.FAMILIES].index(name) + [*_EDGES].index(rounding)
     padded: tuple[Operand, ...] = (float(number), *parameters, 0.0, 0.0)
-    key = _unless_held(code, padded[:4])
+    key = _return_if_cached(code, padded[:4])
     median = continuous.quantile(code, name, 0.5, parameters)
-    middle, table = code.call(REAL, ROUNDINGS[rounding], median), code.buffer(abi.CURVE)
-    cut = rewards.tail_cut(code) if name in ENDLESS else code.value(rewards.UNDERFLOW)
+    middle, table = code.call(REAL, ROUNDINGS[rounding], median), code.buffer(abi.PMF)
+    cut = rewards.tail_cut(code) if name in UNBOUNDED else code.value(rewards.UNDERFLOW)
     low_cut, cut = (cut * 0.5,) * 2 if name == "normal" else (code.value(rewards.UNDERFLOW), cut)
     is_spread = ~family.is_certain(*parameters) if family.is_certain else code.value(True)
 
@@ -282,9 +280,9 @@ def _rounded_curve(code: Function, name: str, rounding: str) -> None:
             k.add(step)
         left.set(left.get() - beyond.get())
     table.store((middle - first.get()).to(INT), greatest(left.get(), 0.0))
-    code.io.store(abi.CURVE_FIRST, first.get().to(INT))
-    code.io.store(abi.CURVE_COUNT, (last.get() - first.get()).to(INT) + 1)
-    code.io.store_all(abi.CURVE_KEY, *key)
+    code.io.store(abi.PMF_FIRST, first.get().to(INT))
+    code.io.store(abi.PMF_COUNT, (last.get() - first.get()).to(INT) + 1)
+    code.io.store_all(abi.PMF_KEY, *key)
     code.ret(True)
 
 
@@ -296,22 +294,22 @@ _FAMILIES: dict[str, Callable[..., Weights]] = {
     "negative_binomial": _negative_binomial,
     "hypergeometric": _hypergeometric,
 }
-_ROUNDED = len(_FAMILIES) + 1  # the keys of rounded curves begin above those of these families
+_ROUNDED = len(_FAMILIES) + 1  # in PMF_KEY, the number of the first rounded real distribution
 
 
-def _curve(code: Function, span: Span, fits: Value) -> Weights:
-    code.require(fits, too_many(span))
-    count, first = code.io.load(abi.CURVE_COUNT), code.io.load(abi.CURVE_FIRST)
-    return Weights(count, first, code.buffer(abi.CURVE))
+def _pmf(code: Function, span: Span, fits: Value) -> Weights:
+    code.require(fits, too_many_outcomes(span))
+    count, first = code.io.load(abi.PMF_COUNT), code.io.load(abi.PMF_FIRST)
+    return Weights(count, first, code.buffer(abi.PMF))
 
 
-def _unless_held(code: Function, family: tuple[Operand, ...]) -> tuple[Operand, ...]:
-    """Returns from the function if CURVE holds this family and parameters. Gives the whole key."""
+def _return_if_cached(code: Function, family: tuple[Operand, ...]) -> tuple[Operand, ...]:
+    """Returns from the function if PMF holds this family and parameters. Gives the whole key."""
     key = (*family, rewards.tail_cut(code))
-    held = [code.io.load(abi.CURVE_KEY + i, REAL).equals(x) for i, x in enumerate(key)]
+    held = [code.io.load(abi.PMF_KEY + i, REAL).equals(x) for i, x in enumerate(key)]
     with code.if_then(reduce(and_, held)):
         code.ret(True)
-    code.io.store(abi.CURVE_KEY, 0.0)
+    code.io.store(abi.PMF_KEY, 0.0)
     return key
 
 
@@ -324,8 +322,8 @@ def _tabulate(
     highest: Value | None,
     following: Callable[[Value], Value] | None = None,
 ) -> None:
-    """Fills CURVE from `ratio(k)`, the weight of k + 1 over that of k, unless it holds `key`."""
-    key, cut = _unless_held(code, key), rewards.tail_cut(code)
+    """Fills PMF from `ratio(k)`, the weight of k + 1 over that of k, unless it holds `key`."""
+    key, cut = _return_if_cached(code, key), rewards.tail_cut(code)
 
     outcome, weight = code.cell(mode), code.cell(1.0)
     with code.loop() as done:
@@ -335,9 +333,9 @@ def _tabulate(
             code.ret(False)
         outcome.add(-1.0)
         weight.set(lower)
-    code.io.store(abi.CURVE_FIRST, outcome.get().to(INT))
+    code.io.store(abi.PMF_FIRST, outcome.get().to(INT))
 
-    table, count, total = code.buffer(abi.CURVE), code.cell(0), CompensatedSum(code)
+    table, count, total = code.buffer(abi.PMF), code.cell(0), CompensatedSum(code)
     smallest = cut / 1e4 if highest is None else rewards.UNDERFLOW
     with code.loop() as done:
         with code.if_then(count.get().equals(limits.OUTCOMES)):
@@ -355,8 +353,8 @@ def _tabulate(
         beyond = weight.get() / (code.value(1.0) - ratio(outcome.get() + 1.0))
         _fold_tail(code, table, count, beyond, total.get() * cut)
     _divide(code, table, count.get(), total.get())
-    code.io.store(abi.CURVE_COUNT, count.get())
-    code.io.store_all(abi.CURVE_KEY, *key)
+    code.io.store(abi.PMF_COUNT, count.get())
+    code.io.store_all(abi.PMF_KEY, *key)
     code.ret(True)
 
 

@@ -16,18 +16,18 @@ from mdpc.codegen.arithmetic import accumulate, least
 from mdpc.codegen.builder import REAL, Cell, Value
 from mdpc.codegen.coverage import Coverage
 from mdpc.codegen.data import words_of
-from mdpc.codegen.distributions import Weights, too_many
+from mdpc.codegen.distributions import Weights, too_many_outcomes
 from mdpc.codegen.expressions import Slot
 from mdpc.codegen.function import Function
-from mdpc.codegen.statements import Lowering, loop_key
+from mdpc.codegen.liveness import Liveness
+from mdpc.codegen.statements import Lowering
 from mdpc.diagnostics import Span
-from mdpc.ir.visit import assigned_in, blocks_of, has_draw, key_of, mentioned_in
+from mdpc.ir.visit import assigned_in, has_draw
 
 _HEADER = 2  # a frame begins with its probability and the number of its draw
 
 # Where rewards are kept apart, a state is followed by its reward, table row and `terminate` flag.
 APART_WORDS = 3
-Names = frozenset[str]
 
 
 class _Waiting(NamedTuple):
@@ -49,7 +49,7 @@ class _Tail(NamedTuple):
 
 
 def transfer(code: Function, words: Value, slots: list[Slot], saving: bool) -> None:
-    """Copies variables to, or from, a row of words."""
+    """Copies variables to, or from, consecutive words."""
     offset = 0
     for slot in slots:
         ends = words.at(offset), slot.address
@@ -88,7 +88,7 @@ class Enumerating(Lowering):
 
     def lower(self, body: ir.Body) -> None:
         if has_draw(body):
-            self.liveness = _Liveness(body, frozenset(k for k in assigned_in(body) if k[-1] == "'"))
+            self.liveness = Liveness(body, frozenset(k for k in assigned_in(body) if k[-1] == "'"))
         self.follows_tails = not self._apart and bool(rewards.tails_in(body))
         super().lower(body)
 
@@ -106,7 +106,7 @@ class Enumerating(Lowering):
 
     def lower_part(self, body: ir.Body, outputs: list[str]) -> None:
         """Like `lower`, for a part of a body: its records hold the variables `outputs`."""
-        self.liveness = _Liveness(body, frozenset(outputs))
+        self.liveness = Liveness(body, frozenset(outputs))
         self.follows_tails = bool(rewards.tails_in(body))
         self.block(body)
         slots = [slot for key in outputs for slot in self.slots[key]]
@@ -185,7 +185,7 @@ class Enumerating(Lowering):
     def _begin(self, number: int, weights: Weights, span: Span) -> None:
         code = self.code
         if weights.size.high > limits.OUTCOMES:
-            code.require(weights.size <= limits.OUTCOMES, too_many(span))
+            code.require(weights.size <= limits.OUTCOMES, too_many_outcomes(span))
         if self._tail:
             code.consume_fuel(weights.size, self._tail.loop.span, "this `while` loop")
         elif self._has_drawn:
@@ -214,7 +214,7 @@ class Enumerating(Lowering):
         self._record(self.code.cell(action).address, 1, terminated=False)
 
     def end_with(self, share: Value | float) -> None:
-        """Ends the episode with that share of this path's probability."""
+        """Ends the episode with that fraction of this path's probability."""
         io = self.code.io
         accumulate(io.at(abi.ENDS), io.at(abi.ENDS_ROUNDING), self._probability.get() * share)
 
@@ -247,13 +247,22 @@ class Enumerating(Lowering):
         code.place(self._next_path)
         if self.follows_tails:
             rewards.note_payment(code, self._pending_magnitude.get())
-        self.flush_reward(self._probability.get())
+        self._flush_reward(self._probability.get())
         if self._resumes:
             with code.if_then(self._left.get() > 0):
                 self._resume()
         if self._waiting:
             self._next_frame()
         code.ret(self._found.get())
+
+    def _flush_reward(self, weight: Value) -> None:
+        """Adds the pending payments of this path to REWARD, multiplied by `weight`."""
+        with self.code.if_then(self._pending_magnitude.get().differs(0.0)):
+            rewards.add(
+                self.code, self._pending.get() * weight, self._pending_magnitude.get() * weight
+            )
+        self._pending.set(0.0)
+        self._pending_magnitude.set(0.0)
 
     def _resume(self) -> None:
         weight = self._weights.get()
@@ -298,55 +307,3 @@ class Enumerating(Lowering):
             threshold = least(tail.entered.get(), 1.0) * rewards.tail_cut(self.code)
             tail.negligible.set(tail.waiting.get() < threshold)
             tail.waiting.set(0.0)
-
-
-class _Liveness:
-    """Live-variable analysis: the locals and `x'` that may still be read at each statement."""
-
-    def __init__(self, body: ir.Body, at_end: Names) -> None:
-        self._around_each: dict[int, tuple[Names, Names]] = {}
-        self._at_loop: dict[int, Names] = {}
-        self._before_block(body, at_end, frozenset())
-
-    def before(self, statement: ir.Statement) -> Names:
-        return self._around_each[id(statement)][0]
-
-    def after(self, statement: ir.Statement) -> Names:
-        return self._around_each[id(statement)][1]
-
-    def _before_block(self, body: ir.Body, live: Names, at_break: Names) -> Names:
-        for statement in reversed(body):
-            live, after = self._before_one(statement, live, at_break), live
-            self._around_each[id(statement)] = live, after
-        return live
-
-    def _before_one(self, node: ir.Statement, live: Names, at_break: Names) -> Names:
-        match node:
-            case ir.Assign(indices=()):
-                return live - {key_of(node.target)} | mentioned_in(node.value)
-            case ir.Draw():
-                return live - {key_of(node.target)} | mentioned_in(*node.arguments)
-            case ir.If() | ir.Chance():
-                ways = (self._before_block(block, live, at_break) for block in blocks_of(node))
-                return mentioned_in(*(arm.head for arm in node.arms)).union(*ways)
-            case ir.While():
-                return self._around(node, live | mentioned_in(node.condition), live)
-            case ir.For():
-                at_head = self._around(node, live | {loop_key(node)}, live)
-                return at_head - {loop_key(node)} | mentioned_in(node.over)
-            case ir.Break():
-                return at_break
-            case ir.Terminate() | ir.Choose():
-                return mentioned_in(node)
-            case _:
-                return live | mentioned_in(node)
-
-    def _around(self, loop: ir.For | ir.While, at_head: Names, after: Names) -> Names:
-        # Live sets only grow, so the last fixed point is a valid start. This keeps nested loops
-        # from taking exponential time.
-        at_head |= self._at_loop.get(id(loop), frozenset())
-        bound = {loop.variable.name} if isinstance(loop, ir.For) else set()
-        while not (needed := self._before_block(loop.body, at_head, after) - bound) <= at_head:
-            at_head |= needed
-        self._at_loop[id(loop)] = at_head
-        return at_head

@@ -101,7 +101,7 @@ class Expressions:
         if total.kind == INT:
             return total
         if self.code.context.layout.intervals:
-            return arithmetic.seldom_cancelled(total, terms)
+            return arithmetic.cancelled_by_branch(total, terms)
         return arithmetic.cancelled(total, arithmetic.summed_magnitudes(terms))
 
     def _binary(self, node: ir.Binary) -> Value:
@@ -149,7 +149,7 @@ class Expressions:
 
     def _logic(self, node: ir.Logic) -> Value:
         code, decisive = self.code, node.operator == "or"
-        if all(map(is_plain, node.operands)):  # cheaper than the branches that would skip them
+        if all(map(_is_trivial, node.operands)):  # cheaper than the branches that would skip them
             return reduce(operator.or_ if decisive else operator.and_, map(self, node.operands))
         result, done = code.cell(decisive), code.label()
         for operand in node.operands[:-1]:
@@ -160,7 +160,7 @@ class Expressions:
 
     def _conditional(self, node: ir.Conditional) -> Value:
         code, condition = self.code, self(node.condition)
-        if is_plain(node.then) and is_plain(node.otherwise):
+        if _is_trivial(node.then) and _is_trivial(node.otherwise):
             return condition.select(self(node.then), self(node.otherwise))
         result, done = Cell(code.stack(1), kind_of(node.type)), code.label()
         with code.if_then(condition):
@@ -349,15 +349,17 @@ def range_length(code: Function, low: Value, high: Value) -> Value:
     return length.within(max(0, high.low - low.high + 1), max(0, high.high - low.low + 1))
 
 
-def is_plain(node: ir.Expr) -> bool:
+def _is_trivial(node: ir.Expr) -> bool:
     """Whether `node` is cheap and cannot fault."""
     match node:
         case ir.Literal() | ir.Current() | ir.Next() | ir.Local() | ir.Step():
             return True
         case ir.Compare(left=left, right=right):
-            return not isinstance(left.type, ir.Array) and is_plain(left) and is_plain(right)
+            return not isinstance(left.type, ir.Array) and _is_trivial(left) and _is_trivial(right)
         case ir.Not() | ir.Logic():
-            return all(is_plain(child) for child in node.children() if isinstance(child, ir.Expr))
+            return all(
+                _is_trivial(child) for child in node.children() if isinstance(child, ir.Expr)
+            )
         case _:
             return False
 

@@ -45,7 +45,7 @@ class Context:
 
 
 class Function(Code):
-    """Takes the workspace, then arguments of `kinds`."""
+    """Takes the address of the workspace's cells, `io`, and then arguments of `kinds`."""
 
     def __init__(self, context: Context, module: Module, name: str, result: str, *kinds: str):
         super().__init__(module, name, result, INT if name == "entry" else POINTER, *kinds)
@@ -56,6 +56,7 @@ class Function(Code):
         self._on_entry: dict[Any, Value] = {}
 
     def sibling(self, name: str, result: str, *kinds: str) -> "Function":
+        """A new function in the same module."""
         return Function(self.context, self.module, name, result, *kinds)
 
     def once(self, key: Any, compute: Callable[[], Value]) -> Value:
@@ -77,6 +78,7 @@ class Function(Code):
         return self.state_word(self.context.layout.words)
 
     def table(self, words: Any, dtype: type = int) -> Value:
+        """The address of a constant array with these words."""
         return self.pointer(self.context.data.keep(words, dtype))
 
     def constant(self, value: Any, type: ir.Type) -> Value:
@@ -94,18 +96,19 @@ class Function(Code):
             raise error(message, span, "make them constants, or read them element by element")
         return address
 
-    def read(self, row: Value, index: Operand, type: ir.Type) -> Value:
-        """Element `index` of a row of values of `type`."""
+    def read(self, array: Value, index: Operand, type: ir.Type) -> Value:
+        """Element `index` of an array of values of `type`."""
         kind = kind_of(type)
-        return row.at(index * words_of(type)) if kind == POINTER else row.load(index, kind)
+        return array.at(index * words_of(type)) if kind == POINTER else array.load(index, kind)
 
-    def put(self, row: Value, index: Operand, value: Value, type: ir.Type) -> None:
+    def put(self, array: Value, index: Operand, value: Value, type: ir.Type) -> None:
         if kind_of(type) == POINTER:
-            self.copy(self.read(row, index, type), value, words_of(type))
+            self.copy(self.read(array, index, type), value, words_of(type))
         else:
-            row.store(index, value)
+            array.store(index, value)
 
     def site(self, site: Site) -> int:
+        """Registers a site, and gives the number by which a fault names it."""
         self.context.sites.append(site)
         return len(self.context.sites) - 1
 

@@ -153,7 +153,7 @@ class Layout:
         if self.valuations is not None and list(valuation) == ["state"]:
             return str(valuation["state"])
         written = (
-            f"{name}={spelling.literal(_frozen(value), self.variables[name].type)}"
+            f"{name}={spelling.literal(value, self.variables[name].type)}"
             for name, value in valuation.items()
         )
         return ", ".join(written) or "the only state"
@@ -189,7 +189,3 @@ def _listed(domain: ir.Domain) -> np.ndarray | None:
     if isinstance(domain, ir.Interval) or isinstance(domain.values, range):
         return None
     return np.array(domain.values, object if isinstance(domain.type, ir.Enum) else None)
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value

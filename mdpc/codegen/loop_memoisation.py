@@ -22,7 +22,7 @@ _COUNT, _RECORDS = len(abi.SUMS), len(abi.SUMS) + 1
 class Memoising(Enumerating):
     def statement(self, node: ir.Statement) -> None:
         variables = self.code.context.layout.variables
-        if not is_drawing_loop(node) or (variables and _currents(node) == variables.keys()):
+        if not is_drawing_loop(node) or (variables and _variables_read(node) == variables.keys()):
             return super().statement(node)  # a loop that reads the whole state never repeats
         needed = self.liveness.before(node) | self.assigned.keys()
         inputs = sorted(needed & mentioned_in(node) & self.evaluate.names.keys())
@@ -86,7 +86,7 @@ class Memoising(Enumerating):
             key[:-1] for key in mentioned_in(loop) - self.assigned.keys() if key[-1] == "'"
         }
         masks = [0] * layout.words
-        for name in (_currents(loop) | unassigned) & layout.slots.keys():
+        for name in (_variables_read(loop) | unassigned) & layout.slots.keys():
             for field in (layout.fields[slot] for slot in layout.slots[name]):
                 masks[field.word] |= field.mask << field.shift
         step = [code.step] if reads_step(loop) else []
@@ -95,7 +95,7 @@ class Memoising(Enumerating):
         return [code.table([0]).to(INT), *cut, *step, *words]
 
 
-def _currents(loop: ir.Statement) -> set[str]:
+def _variables_read(loop: ir.Statement) -> set[str]:
     return {node.name for node in loop.walk() if isinstance(node, ir.Current)}
 
 

@@ -14,7 +14,7 @@ from mdpc.codegen import abi
 from mdpc.codegen.arithmetic import accumulate, cancelled, greatest, is_finite
 from mdpc.codegen.builder import BOOL, REAL, Value
 from mdpc.codegen.function import Function, Site, shared
-from mdpc.codegen.tail_bounds import ENDLESS, TailPayment, tail_payment
+from mdpc.codegen.tail_bounds import UNBOUNDED, TailPayment, tail_payment
 from mdpc.diagnostics import Span
 from mdpc.ir.visit import has_draw, statements_in
 
@@ -22,7 +22,7 @@ UNDERFLOW = 1e-300  # no smaller probability is followed
 # The share of the expected absolute payment that a tail may lose. The usual cut meets it wherever
 # no payment is 500 times the mean, so ordinary models are enumerated once.
 _RELATIVE_LOSS = 2.0**-44
-_COARSER = 1000.0  # the factor on the cut over which payments that have levelled off are constant
+_COARSER = 1000.0  # payments have levelled off if a cut this much larger sees the same largest one
 
 
 def tails_in(body: ir.Body) -> list[ir.Statement]:
@@ -30,7 +30,7 @@ def tails_in(body: ir.Body) -> list[ir.Statement]:
     return [
         node
         for node in statements_in(body)
-        if (isinstance(node, ir.Draw) and node.distribution in ENDLESS)
+        if (isinstance(node, ir.Draw) and node.distribution in UNBOUNDED)
         or (isinstance(node, ir.While) and has_draw(node.body))
     ]
 
@@ -82,8 +82,9 @@ def follow_tails(code: Function, action: ir.Action, enumerate_paths: Callable[[]
 
     latest = code.cell(limits.NEGLIGIBLE_TAIL)
     with code.loop() as done:
-        has_converged, may_hide = _has_converged(code), _may_hide(code, unseen.largest)
-        code.jump_if(has_converged & ~may_hide, done)
+        has_converged = _has_converged(code)
+        may_pay_beyond = _may_pay_beyond_cut(code, unseen.largest)
+        code.jump_if(has_converged & ~may_pay_beyond, done)
         code.require(latest.get() > UNDERFLOW, site)
         before, largest = [io.load(cell) for cell in abi.SUMS], io.load(abi.LARGEST_PAYMENT)
         previous = latest.get()
@@ -95,7 +96,7 @@ def follow_tails(code: Function, action: ir.Action, enumerate_paths: Callable[[]
             # as in a logistic function, is no sign of that.
             if unseen.has_cases:
                 faulty = io.load(abi.DETAILS, REAL)
-                code.require(~may_hide | ~faulty.equals(faulty), site)
+                code.require(~may_pay_beyond | ~faulty.equals(faulty), site)
             code.refuel()
             with code.if_then(has_converged, holds=False):
                 succeeded = again(previous * _COARSER)
@@ -116,7 +117,7 @@ def _has_converged(code: Function) -> Value:
     return ~(probability * largest > mean * _RELATIVE_LOSS)
 
 
-def _may_hide(code: Function, unseen: float) -> Value:
+def _may_pay_beyond_cut(code: Function, unseen: float) -> Value:
     """Whether a payment that begins beyond the cut could matter: `if n > 60 { reward 1e20 }`."""
     probability, largest, mean = _cut_largest_and_mean(code)
     return (

@@ -7,24 +7,29 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
-import numpy as np
-
 from mdpc import ir, limits
-from mdpc.codegen import abi, arguments, distributions, outcome_buffer, rewards, sampling, states
+from mdpc.codegen import (
+    abi,
+    arguments,
+    distributions,
+    outcome_buffer,
+    rewards,
+    sampling,
+    states,
+    tables,
+)
 from mdpc.codegen.arithmetic import greatest, least
 from mdpc.codegen.builder import INT, POINTER, REAL, Cell, Value
 from mdpc.codegen.containers import lower_bound
-from mdpc.codegen.distributions import Weights
 from mdpc.codegen.enumerating import APART_WORDS, Enumerating
 from mdpc.codegen.expressions import Expressions
 from mdpc.codegen.function import Function, Site
 from mdpc.codegen.loop_memoisation import Memoising
 from mdpc.codegen.sampling import Sampling
-from mdpc.codegen.statements import Lowering
+from mdpc.codegen.start import uniform_real_slots
+from mdpc.codegen.statements import Backend
 from mdpc.diagnostics import Span
 from mdpc.ir.visit import has_draw
-
-Backend = Callable[[Function, Span], Lowering]
 
 
 def _list_rule_actions(code: Function, count: Cell) -> None:
@@ -39,8 +44,8 @@ def _list_family(code: Function, action: ir.Action, first: int, count: Cell) -> 
     with ExitStack() as nested:
         for parameter in action.parameters:
             if isinstance(parameter.domain, ir.Interval):
-                if has_room := arguments.has_room(evaluate, action, parameter):
-                    nested.enter_context(code.if_then(has_room))
+                if has_values := arguments.has_values(evaluate, action, parameter):
+                    nested.enter_context(code.if_then(has_values))
                 continue
             position = nested.enter_context(code.for_range(*_positions(evaluate, parameter)))
             evaluate.names[parameter.name] = states.value_at(code, parameter.domain, position)
@@ -102,7 +107,7 @@ def available_actions(code: Function) -> None:
             end(worth, (final or spec).span, abi.OUT_OF_STEPS)
     count = code.cell(0)
     if spec.table:
-        _list_table_actions(code, count)
+        tables.list_actions(code, count)
     else:
         _list_rule_actions(code, count)
     hint = "declare such states with `terminal when`, or add an action for them"
@@ -121,7 +126,7 @@ def _when_terminal(code: Function, leave: Callable[[ir.Terminal | None], None]) 
     """`leave` is given the `terminal when` that holds, or None for a state with no rows."""
     spec, evaluate = code.context.spec, Expressions(code)
     if (table := spec.table) and table.worth is not None:
-        with code.if_then(_has_no_rows(code)):
+        with code.if_then(tables.has_no_rows(code)):
             leave(None)
     for terminal in spec.terminals:
         with code.if_then(evaluate(terminal.condition)):
@@ -141,7 +146,7 @@ def _take(code: Function, backend: Backend) -> Value:
     code.io.store(abi.ACTION, action)
     rewards.clear(code)
     if spec.table:
-        result = _take_table_action(code, spec.table, action, backend)
+        result = tables.take_action(code, spec.table, action, backend)
     else:
         result = _take_rule_action(code, action, backend)
     rewards.finalise(code)
@@ -206,7 +211,7 @@ def choose(code: Function, policy: ir.Policy | None) -> None:
 
 
 def place(code: Function) -> None:
-    """Given an action, turns the shares in ARGUMENTS into values, and fills LOWS and HIGHS."""
+    """Given an action, maps ARGUMENTS from 0..1 to their domains, and fills LOWS and HIGHS."""
     _begin(code)
     arguments.place(code, _action_number(code))
     code.ret(0)
@@ -242,7 +247,7 @@ def reset(code: Function, firsts: list[int], counts: list[int]) -> None:
             state.store(0, sampling.sample(code, weights))
         else:
             _draw_fields(code, firsts, counts if spec.start.body is None else [1] * len(counts))
-        for slot in states.uniform_real_slots(spec, layout):
+        for slot in uniform_real_slots(spec, layout):
             low, high = layout.intervals[slot].ends
             value = least(sampling.uniform(code) * (high - low) + low, high)
             state.store(layout.fields[slot].word, value)
@@ -289,98 +294,3 @@ def each_state(code: Function, compute: Callable[[Function], Value]) -> None:
         code.copy(code.io.at(abi.STATE), code.buffer(abi.INPUT).at(i * words), words)
         code.buffer(abi.OUTPUT).store(i, compute(code).to(REAL))
     code.ret(0)
-
-
-def _own_pairs(code: Function) -> tuple[Value, Value]:
-    """The current state's first pair, and how many it has."""
-    firsts = code.table(code.context.pairs.first_of_state)
-    first = firsts.load(code.state_word(0))
-    return first, firsts.load(code.state_word(0) + 1) - first
-
-
-def _list_table_actions(code: Function, count: Cell) -> None:
-    first, own = _own_pairs(code)
-    code.copy(code.buffer(abi.ACTIONS), code.table(code.context.pairs.action).at(first), own)
-    count.set(own)
-
-
-def _has_no_rows(code: Function) -> Value:
-    return _own_pairs(code)[1].equals(0)
-
-
-def _take_table_action(outer: Function, table: ir.Table, number: Value, backend: Backend) -> Value:
-    code = outer.sibling("rows", INT, INT)
-    lowering, pairs = backend(code, code.context.spec.span), code.context.pairs
-    first_pair, own = _own_pairs(code)
-    actions = code.table(pairs.action).at(first_pair)
-    pair = first_pair + lower_bound(code, actions, own, code.parameters[0])
-    first_rows = code.table(pairs.first_row)
-    first = first_rows.load(pair)
-    count = first_rows.load(pair + 1) - first
-    row = first + lowering.draw(None, lambda: _row_weights(lowering, table, pair, first, count))
-    lowering.took_row(row)
-    lowering.pay(_row_reward(lowering, table, row))
-    target = code.table(table.target).at(row)
-    with code.if_then(target.load() < 0):
-        lowering.terminate()
-    lowering.arrive(target)
-    lowering.close()
-    return outer.checked(outer.call(INT, code.name, outer.io, number))
-
-
-def _row_weights(
-    lowering: Lowering, table: ir.Table, pair: Value, first: Value, count: Value
-) -> Weights:
-    code = lowering.code
-    source = code.cell(code.table(table.probability, float).at(_in_period(code, table, first)))
-    if formulas := {row.row: row.probability for row in table.varying}:
-        first_row = code.context.pairs.first_row
-        sites = np.full(len(first_row) - 1, -1)
-        for row, formula in reversed(formulas.items()):
-            varying_pair = first_row.searchsorted(row, "right") - 1
-            sites[varying_pair] = distributions.wrong_sum(code, formula.span)
-        with code.if_then((site := code.table(sites).load(pair)) >= 0):
-            weights = code.buffer(abi.WEIGHTS)
-            with code.for_range(count) as i:
-                chance = _row_entry(code, table.probability, formulas, first + i, lowering.evaluate)
-                weights.store(i, chance)
-            distributions.checked(code, weights, count, site)
-            source.set(weights)
-    return Weights(count, code.value(0), source.get())
-
-
-def _row_reward(lowering: Lowering, table: ir.Table, row: Value) -> Value:
-    def evaluate(formula: ir.Expr) -> Value:
-        return rewards.finite(lowering.code, lowering.evaluate(formula), formula.span)
-
-    formulas = {row.row: row.reward for row in table.varying}
-    entry = _in_period(lowering.code, table, row)
-    return _row_entry(lowering.code, table.reward, formulas, entry, evaluate)
-
-
-def _in_period(code: Function, table: ir.Table, row: Value) -> Value:
-    """Where a row's numbers for the current step stand."""
-    if table.periods == 1:
-        return row
-    return row + (code.step < table.periods).select(code.step, table.periods - 1) * len(table.state)
-
-
-def _row_entry(
-    code: Function,
-    column: np.ndarray,
-    formulas: dict[int, ir.Expr],
-    row: Value,
-    evaluate: Callable[[ir.Expr], Value],
-) -> Value:
-    """A row's entry in a column, or the value of its formula if the entry reads `step`."""
-    if known := {at: each.value for at, each in formulas.items() if isinstance(each, ir.Literal)}:
-        column = column.copy()
-        column[list(known)] = list(known.values())
-    entry = code.cell(code.table(column, float).load(row, REAL))
-    if rows := [at for at in formulas if at not in known]:
-        cases = np.full(len(column), len(rows))
-        cases[rows] = np.arange(len(rows))
-        for case in code.each_case(code.table(cases).load(row), len(rows) + 1):
-            if case < len(rows):
-                entry.set(evaluate(formulas[rows[case]]))
-    return entry.get()

@@ -61,15 +61,6 @@ class Lowering(ABC):
         self._pending.add(amount)
         self._pending_magnitude.add(magnitude or abs(amount))
 
-    def flush_reward(self, weight: Value | float) -> None:
-        """Adds the pending payments of this path to REWARD, multiplied by `weight`."""
-        with self.code.if_then(self._pending_magnitude.get().differs(0.0)):
-            rewards.add(
-                self.code, self._pending.get() * weight, self._pending_magnitude.get() * weight
-            )
-        self._pending.set(0.0)
-        self._pending_magnitude.set(0.0)
-
     def took_row(self, row: Value) -> None:  # noqa: B027
         """Notes the row of a table that a path follows."""
 
@@ -276,6 +267,9 @@ class Lowering(ABC):
 
     def _choose(self, node: ir.Choose) -> None:
         self.choose(self.evaluate(node.action))
+
+
+Backend = Callable[[Function, Span], Lowering]
 
 
 def _outside_domain(variable: ir.Variable, span: Span, has_horizon: bool) -> Site:

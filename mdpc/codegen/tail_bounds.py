@@ -19,10 +19,10 @@ from mdpc.ir.visit import blocks_of, has_draw, key_of
 _HUGE = 1e280  # stands for anything larger, so that no sum or product is NaN
 _PAID = "#paid"
 _NEVER, _SMOOTHLY, _BY_CASES = range(3)  # how a value depends on a draw that has a tail
-_ROUNDS_A_WHILE = 100  # the mean that is assumed of a `while` loop
+_WHILE_ROUNDS = 100  # the mean that is assumed of a `while` loop
 
 # An outcome beyond which less than exp(-depth) of the probability lies, by Chernoff's bound.
-ENDLESS: dict[str, Callable[..., float]] = {
+UNBOUNDED: dict[str, Callable[..., float]] = {
     "poisson": lambda depth, rate: rate + math.sqrt(2 * rate * depth) + depth / 3,
     "geometric": lambda depth, p: 1 + depth / p,
     "negative_binomial": lambda depth, n, p: 2 * (n + depth) / p,
@@ -52,7 +52,7 @@ class _Bounds(NamedTuple):
         return max(-self.low, self.high)
 
 
-_TRUTH = _Bounds(0, 1)
+_ZERO_TO_ONE = _Bounds(0, 1)
 
 
 class TailPayment(NamedTuple):
@@ -69,15 +69,17 @@ def tail_payment(spec: ir.Spec, action: ir.Action, cut: float) -> TailPayment:
 
 
 def _hull(*parts: _Bounds) -> _Bounds:
-    lows, highs, reads = zip(*parts or [_TRUTH], strict=True)
+    lows, highs, reads = zip(*parts or [_ZERO_TO_ONE], strict=True)
     return _Bounds(max(min(lows), -_HUGE), min(max(highs), _HUGE), max(reads))
 
 
-def _reading(bounds: _Bounds, *causes: _Bounds) -> _Bounds:
+def _depending_on(bounds: _Bounds, *causes: _Bounds) -> _Bounds:
+    """The bounds of a value that depends on a tail in any way that its causes do."""
     return bounds._replace(reads_tail=max(each.reads_tail for each in (bounds, *causes)))
 
 
 def _chosen_by(bounds: _Bounds, *causes: _Bounds) -> _Bounds:
+    """The bounds of a value that the causes select, as an index or a condition does."""
     is_chosen = any(each.reads_tail for each in causes)
     return bounds._replace(reads_tail=_BY_CASES) if is_chosen else bounds
 
@@ -93,7 +95,7 @@ def _image(function: Callable[..., float], *arguments: _Bounds) -> _Bounds:
             except OverflowError:
                 values.append(_HUGE)
     values = [min(max(value, -_HUGE), _HUGE) for value in values] or [0]
-    return _reading(_Bounds(min(values), max(values)), *arguments)
+    return _depending_on(_Bounds(min(values), max(values)), *arguments)
 
 
 def _numbers_in(value: Any) -> Iterator[float]:
@@ -125,7 +127,7 @@ class _Analysis:
         self.names = {each.name: _of_domain(each.domain) for each in action.parameters}
         self.names |= {f"{name}'": bounds for name, bounds in self._state.items()}
         self.names[_PAID] = _Bounds(0, 0)
-        self._control = _TRUTH  # whether it depends on a tail that this statement is run
+        self._control = _ZERO_TO_ONE  # how a tail decides whether this statement is run
         self._rounds = 0.0  # of the loops around it, if any
 
     def run(self, body: ir.Body) -> None:
@@ -134,33 +136,35 @@ class _Analysis:
                 case ir.Assign():
                     kept = [self.of(node.target)] if node.indices else []
                     value = _hull(self.of(node.value), *kept)
-                    self._set(key_of(node.target), _reading(value, *map(self.of, node.indices)))
+                    self._set(
+                        key_of(node.target), _depending_on(value, *map(self.of, node.indices))
+                    )
                 case ir.Draw():
                     self._set(node.target.name, self._outcomes(node))
                 case ir.Pay():
-                    if (amount := _reading(self.of(node.amount), self._control)).reads_tail:
+                    if (amount := _depending_on(self.of(node.amount), self._control)).reads_tail:
                         total = _Bounds(0, self.names[_PAID].high + amount.magnitude)
-                        self._set(_PAID, _reading(total, amount, self.names[_PAID]))
+                        self._set(_PAID, _depending_on(total, amount, self.names[_PAID]))
                 case ir.If() | ir.Chance():
                     self._branch(node, [self.of(arm.head) for arm in node.arms], blocks_of(node))
                 case ir.For() | ir.While():
                     self._loop(node)
 
     def _set(self, key: str, bounds: _Bounds) -> None:
-        self.names[key] = _hull(_reading(bounds, self._control))
+        self.names[key] = _hull(_depending_on(bounds, self._control))
 
     def _outcomes(self, node: ir.Draw) -> _Bounds:
         arguments = [self.of(each) for each in node.arguments]
         if node.distribution == "categorical":
-            return _reading(_Bounds(0, _count(node.arguments[0], arguments[0])), *arguments)
-        if node.distribution not in ENDLESS:
-            return _hull(*arguments, _TRUTH)
-        reach = _image(ENDLESS[node.distribution], _Bounds(self._depth, self._depth), *arguments)
+            return _depending_on(_Bounds(0, _count(node.arguments[0], arguments[0])), *arguments)
+        if node.distribution not in UNBOUNDED:
+            return _hull(*arguments, _ZERO_TO_ONE)
+        reach = _image(UNBOUNDED[node.distribution], _Bounds(self._depth, self._depth), *arguments)
         return _Bounds(-reach.high * (node.distribution == "normal"), reach.high, _SMOOTHLY)
 
     def _branch(self, node: ir.Statement, heads: list[_Bounds], blocks: list[ir.Body]) -> None:
         before, control, ends = self.names, self._control, []
-        self._control = _reading(control, *heads)
+        self._control = _depending_on(control, *heads)
         for block in blocks:
             self.names = dict(before)
             self.run(block)
@@ -191,8 +195,8 @@ class _Analysis:
             self.names[node.variable.name] = head = self.of(node.over)
             rounds = _count(node.over, head)
         else:
-            head = _reading(_Bounds(0, 1, has_draw(node.body)), self.of(node.condition))
-            rounds = self._depth * _ROUNDS_A_WHILE
+            head = _depending_on(_Bounds(0, 1, has_draw(node.body)), self.of(node.condition))
+            rounds = self._depth * _WHILE_ROUNDS
         self._rounds = min(self._rounds * max(rounds, 1), limits.STEP_WORK)
         self._branch(node, [head], [node.body, ()])
 
@@ -209,7 +213,7 @@ class _Analysis:
             case ir.Current():
                 return self._state[node.name]
             case ir.Local() | ir.Next():
-                return self.names.get(key_of(node), _TRUTH)
+                return self.names.get(key_of(node), _ZERO_TO_ONE)
             case ir.Step():
                 return self._steps
             case ir.Let():
@@ -220,20 +224,20 @@ class _Analysis:
         parts = [self.of(child) for child in node.children()]
         match node:
             case ir.Compare() | ir.Contains() | ir.Not() | ir.Logic():
-                return _chosen_by(_TRUTH, *parts)
+                return _chosen_by(_ZERO_TO_ONE, *parts)
             case ir.Call(function="sin" | "cos" | "sign"):
-                return _reading(_Bounds(-1, 1), *parts)
+                return _depending_on(_Bounds(-1, 1), *parts)
             case ir.Index():
                 return _chosen_by(*parts)
             case ir.Conditional():
-                return _reading(_hull(*parts[1:]), parts[0])
+                return _depending_on(_hull(*parts[1:]), parts[0])
             case ir.Sum():
                 signed = zip(parts, node.subtracted, strict=True)
                 ends = [(-part.high, -part.low) if minus else part[:2] for part, minus in signed]
                 lows, highs = zip(*ends, strict=True)
-                return _reading(_Bounds(sum(lows), sum(highs)), *parts)
+                return _depending_on(_Bounds(sum(lows), sum(highs)), *parts)
             case ir.Binary(operator="%"):
-                return _reading(_hull(parts[1], _TRUTH), parts[0])
+                return _depending_on(_hull(parts[1], _ZERO_TO_ONE), parts[0])
             case ir.Call(function="min" | "max" as extreme):
                 return _chosen_by(reduce(partial(_image, _FUNCTIONS[extreme]), parts), *parts)
             case ir.Binary(operator=name) | ir.Call(function=name) if name in _FUNCTIONS:
@@ -242,7 +246,7 @@ class _Analysis:
 
     def _reduced(self, node: ir.Reduce) -> _Bounds:
         self.names[node.name] = over = self.of(node.over)
-        item = _reading(self.of(node.item), over, self.of(node.condition or node.over))
+        item = _depending_on(self.of(node.item), over, self.of(node.condition or node.over))
         count = _count(node.over, over)
         if node.function == "prod":
             most = _image(math.pow, _Bounds(0, item.magnitude), _Bounds(0, count)).high

@@ -12,6 +12,7 @@ from mdpc.diagnostics import Span
 # `InstanceOf` would build a schema of the span's fields for each class, only to discard it.
 Place = Annotated[Span, GetPydanticSchema(lambda *_: core_schema.is_instance_schema(Span))]
 Column = Annotated[np.ndarray, InstanceOf()]
+SPAN_COLUMN = np.dtype([("start", np.int32), ("end", np.int32)])  # spans, as offsets in the source
 
 
 class Node(BaseModel):
@@ -56,6 +57,3 @@ def to_json(value: Any, *, spans: bool = True) -> Any:
             return [to_json(item, spans=spans) for item in value]
         case _:
             return value
-
-
-SPAN_COLUMN = np.dtype([("start", np.int32), ("end", np.int32)])

@@ -7,7 +7,7 @@ from mdpc.ir.expressions import Expr
 
 
 class Constraint(Node):
-    """Its slack must not be negative: the constant, plus each name's total times its factor."""
+    """Requires that `constant`, plus each named amount's total times its factor, is at least 0."""
 
     text: str
     factors: tuple[tuple[str, float], ...]
@@ -39,11 +39,12 @@ class Objective(Node):
 
     @property
     def as_written(self) -> "Objective":
+        """The objective as it was before the pass for races made a total of a discounted one."""
         if self.time_discount in (None, 1):
             return self
         return self.model_copy(update={"kind": "discounted", "discount": self.time_discount})
 
     @property
     def unit(self) -> str:
-        """What an average is per."""
+        """The unit over which the average reward is taken."""
         return "unit of time" if self.is_timed else "step"

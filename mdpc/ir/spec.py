@@ -5,6 +5,7 @@ from itertools import accumulate
 from math import inf, isfinite, prod
 from typing import Any
 
+from mdpc import limits
 from mdpc.diagnostics import error
 from mdpc.ir.base import Column, Node, Place
 from mdpc.ir.expressions import Expr, Range
@@ -55,6 +56,11 @@ class Interval(Domain):
 
     def holds(self, value: Any) -> bool:
         return self.ends[0] <= value <= self.ends[1] and isfinite(value)
+
+    @property
+    def tolerance(self) -> float:
+        """How far rounding may take a value past an end."""
+        return limits.END_TOLERANCE * max(filter(isfinite, (*map(abs, self.ends), 0.0)))
 
     @property
     def is_bounded(self) -> bool:
@@ -133,7 +139,7 @@ class Table(Node):
     probability: Column
     reward: Column
     varying: tuple[VaryingRow, ...] = ()
-    periods: int = 1  # the last two columns hold the rows of each of so many steps in turn
+    periods: int = 1  # `probability` and `reward` hold this many steps' rows, one after another
     start: Column | None = None  # each state's probability, in place of a start body
     worth: Column | None = None  # in place of `terminals`: a state with no rows is worth this
     # Where each row's two numbers stand in the source, (rows, 2) of SPAN_COLUMN; empty if left out.

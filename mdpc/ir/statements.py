@@ -102,8 +102,8 @@ class Pay(Statement):
 
     amount: Expr
     name: str | None = None  # under which it is also added up
-    per_time: bool = False  # as written, a rate; after the pass for races, what came of one
-    is_paid: bool = True  # not a `count`, which only a spec as written has
+    per_time: bool = False  # the amount is a rate or, after the pass for races, has accrued at one
+    is_paid: bool = True  # False for a `count`, which only a spec as written has
 
 
 class Require(Statement):

@@ -24,6 +24,11 @@ def rewrite(root: T, rule: Callable[[Any], Any]) -> T:
     return rule(root.model_copy(update=changes) if changes else root)
 
 
+def replace_choices(body: ir.Body, use: Callable[[ir.Expr], ir.Statement | ir.Body]) -> ir.Body:
+    """Replaces each `Choose` by the statements that `use` makes of what it chooses."""
+    return rewrite(body, lambda node: use(node.action) if isinstance(node, ir.Choose) else node)
+
+
 def key_of(target: ir.Local | ir.Next) -> str:
     """The name of a local, or `x'` for a next-state variable."""
     return f"{target.name}'" if isinstance(target, ir.Next) else target.name
@@ -64,6 +69,7 @@ def assigned_in(body: ir.Body) -> frozenset[str]:
 
 
 def mentioned_in(*nodes: ir.Node) -> frozenset[str]:
+    """The locals and next-state variables that the nodes read or set, by `key_of`."""
     found = (n for node in nodes for n in node.walk() if isinstance(n, ir.Local | ir.Next))
     return frozenset(map(key_of, found))
 

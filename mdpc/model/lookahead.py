@@ -19,9 +19,9 @@ import numpy as np
 
 from mdpc import ir, progress
 from mdpc.codegen.abi import FAULT, REWARD, STATE
-from mdpc.codegen.states import fixed_slots
+from mdpc.codegen.start import fixed_slots
 from mdpc.diagnostics import SpecError
-from mdpc.ir.passes.discretisation import Grid, is_in_shares, parameter_key
+from mdpc.ir.passes.discretisation import Grid, is_relative, parameter_key
 from mdpc.ir.visit import has_draw
 from mdpc.jit import PreboundArg, budgets, kernel, runner
 from mdpc.matrices import FloatArray, Int64Array
@@ -145,7 +145,7 @@ class Lookahead:
 def _shares(parameter: ir.Parameter, points: FloatArray) -> FloatArray:
     assert isinstance(parameter.domain, ir.Interval)
     if parameter.bounds:
-        return points if is_in_shares(parameter) else np.linspace(0, 1, max(len(points), 2))
+        return points if is_relative(parameter) else np.linspace(0, 1, max(len(points), 2))
     low, high = parameter.domain.ends
     return (points - low) / (high - low) if len(points) > 1 else np.array([0.0, 1.0])
 

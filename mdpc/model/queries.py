@@ -15,7 +15,7 @@ from mdpc.codegen import NativeModel, abi
 from mdpc.codegen.enumerating import APART_WORDS
 from mdpc.codegen.function import Site
 from mdpc.codegen.routines import unavailable
-from mdpc.codegen.states import fixed_slots, start_box, uniform_real_slots
+from mdpc.codegen.start import fixed_slots, start_box, uniform_real_slots
 from mdpc.diagnostics import Diagnostic, Span, SpecError, TooLarge, error
 from mdpc.jit import budgets, kernel, runner
 from mdpc.matrices import FloatArray, IndexArray, Int64Array, Matrices, Pairs

@@ -10,7 +10,7 @@ import numpy as np
 from mdpc import ir, limits
 from mdpc.analysis.real.residuals import Residuals, shares
 from mdpc.diagnostics import Span, error
-from mdpc.ir.passes.discretisation import Grid, is_in_shares, parameter_key, real_variables
+from mdpc.ir.passes.discretisation import Grid, is_relative, parameter_key, real_variables
 from mdpc.ir.passes.quadrature import NODES, real_draws
 from mdpc.matrices import FloatArray, IndexArray
 from mdpc.model import Model
@@ -57,7 +57,7 @@ class Grids:
             for parameter in action.real_parameters:
                 domain = parameter.domain
                 assert isinstance(domain, ir.Interval)
-                ends = (0.0, 1.0) if is_in_shares(parameter) else domain.ends
+                ends = (0.0, 1.0) if is_relative(parameter) else domain.ends
                 axis = _Axis(ends, domain.grid, len(action.real_parameters), action.span)
                 self._parameters[parameter_key(action, parameter)] = axis
 

@@ -9,7 +9,7 @@ from mdpc import ir
 from mdpc.analysis.real.policy import LookaheadPolicy, check_step
 from mdpc.analysis.real.solution import GridSolution
 from mdpc.analysis.reporting.columns import argument_columns
-from mdpc.codegen.states import fixed_slots
+from mdpc.codegen.start import fixed_slots
 from mdpc.diagnostics import error
 from mdpc.drawing.charts import Chart
 from mdpc.drawing.plots.dimensions import Dimension, dimensions_of

@@ -7,10 +7,12 @@ from mdpc import ir
 from mdpc.ir.passes.races import embedded
 from mdpc.ir.visit import blocks_of, key_of, mentioned_in, rewrite, statements_in
 
-Timing = Callable[[ir.Spec], ir.Spec]  # one of the passes for races
+Timing = Callable[[ir.Spec], ir.Spec]  # `races.embedded` or `races.clocked`
 
 
 def without_counts(written: ir.Spec, timing: Timing = embedded) -> ir.Spec:
+    """The spec that the back ends see, in which amounts are paid but not added up by name."""
+
     def rule(node: Any) -> Any:
         return () if isinstance(node, ir.Pay) and not node.is_paid else node
 
@@ -79,13 +81,14 @@ def rewards_only(spec: ir.Spec) -> ir.Spec:
 
 
 def _sliced(body: ir.Body) -> ir.Body:
+    """The backward slice of a body: the statements on which its payments depend."""
     needed: frozenset[str] = frozenset()
 
     def rule(node: Any) -> Any:
         match node:
             case ir.Assign() | ir.Draw():
                 return node if key_of(node.target) in needed else ()
-            case ir.Require():  # exploring the whole model has passed it
+            case ir.Require():  # these were checked when the whole model was explored
                 return ()
             case ir.If() | ir.Chance() | ir.For() | ir.While():
                 return node if any(blocks_of(node)) else ()

@@ -12,6 +12,10 @@ def number(value: float, span: Span) -> ir.Literal:
     return ir.Literal(value=value, type=ir.INT if type(value) is int else ir.REAL, span=span)
 
 
+def boolean(value: bool, span: Span) -> ir.Literal:
+    return ir.Literal(value=value, type=ir.BOOL, span=span)
+
+
 def array(values: Iterable[Any], span: Span, element: ir.Type = ir.REAL) -> ir.Literal:
     listed = tuple(values)
     return ir.Literal(value=listed, type=ir.Array(element=element, length=len(listed)), span=span)
@@ -67,6 +71,14 @@ def all_of(*conditions: ir.Expr | None) -> ir.Expr | None:
     return ir.Logic(operator="and", operands=given, type=ir.BOOL, span=given[0].span)
 
 
+def any_of(*conditions: ir.Expr) -> ir.Logic:
+    return ir.Logic(operator="or", operands=conditions, type=ir.BOOL, span=conditions[0].span)
+
+
+def negation(condition: ir.Expr) -> ir.Not:
+    return ir.Not(operand=condition, type=ir.BOOL, span=condition.span)
+
+
 def between(low: ir.Expr, item: ir.Expr, high: ir.Expr) -> ir.Logic:
     operands = compare(low, "<=", item), compare(item, "<=", high)
     return ir.Logic(operator="and", operands=operands, type=ir.BOOL, span=item.span)
@@ -111,5 +123,9 @@ def elements(variable: ir.Variable) -> list[tuple[ir.Expr, ...]]:
     return [(number(place, variable.span),) for place in range(variable.length)]
 
 
-def following(variable: ir.Variable) -> ir.Next:
+def current(variable: ir.Variable) -> ir.Current:
+    return ir.Current(name=variable.name, type=variable.type, span=variable.span)
+
+
+def next_value(variable: ir.Variable) -> ir.Next:
     return ir.Next(name=variable.name, type=variable.type, span=variable.span)

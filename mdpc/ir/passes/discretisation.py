@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpc import ir, limits
+from mdpc import ir
 from mdpc.ir.passes import build
 from mdpc.ir.passes.quadrature import real_draws, with_quadrature
 from mdpc.ir.visit import assigned_in, rewrite, statements_in
 
 NODES_VARIABLE = "quadrature nodes"
-_START_OUTCOMES = 20_000
+_START_OUTCOMES = 20_000  # the most combinations of nodes for the real draws of the start
 
 
 class Grid(NamedTuple):
     variables: Mapping[str, np.ndarray]  # ascending points
-    # By `parameter_key`. Where `is_in_shares`, they are shares of the way between the ends.
+    # By `parameter_key`. Where `is_relative`, they run from 0 at one end to 1 at the other.
     parameters: Mapping[str, np.ndarray]
     nodes: int  # of each real draw
 
@@ -30,7 +30,8 @@ def parameter_key(action: ir.Action, parameter: ir.Parameter) -> str:
     return f"{action.name}.{parameter.name}"
 
 
-def is_in_shares(parameter: ir.Parameter) -> bool:
+def is_relative(parameter: ir.Parameter) -> bool:
+    """Whether a parameter's grid is relative to its ends, because those vary with the state."""
     assert isinstance(parameter.domain, ir.Interval)
     return parameter.bounds is not None and not isinstance(parameter.domain.grid, tuple)
 
@@ -50,9 +51,9 @@ def discretised(spec: ir.Spec, grid: Grid, everywhere: bool = False) -> ir.Spec:
     for action in spec.actions:
         body = with_quadrature(action.body + spec.after, grid.nodes)
         changed = [each for each in real_variables(spec) if f"{each.name}'" in assigned_in(body)]
-        first = [build.assign(_exact(each), _current(each)) for each in changed]
+        first = [build.assign(_exact(each), build.current(each)) for each in changed]
         body = _interpolated((*first, *body, *_range_checks(body, changed)), changed, points, spec)
-        actions.append(_with_listed_parameters(action.model_copy(update={"body": body}), grid))
+        actions.append(_with_finite_parameters(action.model_copy(update={"body": body}), grid))
     start = _start(spec, variables, points, everywhere)
     changes = {"variables": tuple(variables), "actions": tuple(actions), "start": start}
     return spec.model_copy(update=changes | {"after": (), "policies": ()})
@@ -62,11 +63,11 @@ def for_lookahead(spec: ir.Spec, most_nodes: int) -> ir.Spec:
     """The spec with real states and actions but finite draws, in which a step that ends the episode
     terminates. One more variable, the last, holds the number of nodes for each draw."""
     nodes = ir.Variable(name=NODES_VARIABLE, domain=ir.Interval(), initial=0.0, span=spec.span)
-    ending = _ending(spec, final=True)
+    ending = _termination(spec, final=True)
     actions = tuple(
         each.model_copy(
             update={
-                "body": with_quadrature(each.body + spec.after, _current(nodes), most_nodes)
+                "body": with_quadrature(each.body + spec.after, build.current(nodes), most_nodes)
                 + ending
             }
         )
@@ -82,16 +83,16 @@ def sketched(spec: ir.Spec, count: int = 3) -> ir.Spec:
     """The spec with real states, but only `count` values for each real parameter and draw."""
     actions = []
     for action in spec.actions:
-        shares = [_without_grid(each) for each in action.parameters]
+        parameters = [_without_grid(each) for each in action.parameters]
         points = {
             parameter_key(action, each): np.unique(np.linspace(*ends, count))
-            for each in shares
+            for each in parameters
             if isinstance(each.domain, ir.Interval)
             for ends in [(0.0, 1.0) if each.bounds else each.domain.ends]
         }
         body = with_quadrature(action.body + spec.after, count)
-        action = action.model_copy(update={"body": body, "parameters": tuple(shares)})
-        actions.append(_with_listed_parameters(action, Grid({}, points, count)))
+        action = action.model_copy(update={"body": body, "parameters": tuple(parameters)})
+        actions.append(_with_finite_parameters(action, Grid({}, points, count)))
     changes = {"actions": tuple(actions), "start": _exact_start(spec, count)}
     return spec.model_copy(update=changes | {"after": (), "policies": ()})
 
@@ -105,10 +106,10 @@ def _without_grid(parameter: ir.Parameter) -> ir.Parameter:
 def _exact_start(spec: ir.Spec, nodes: int | None = None) -> ir.Start:
     start = spec.start.model_copy(update={"body": _start_body(spec, nodes)})
     if spec.start.body is None:
-        going_on = [
+        not_terminal = [
             ir.Not(operand=t.condition, type=ir.BOOL, span=spec.span) for t in spec.terminals
         ]
-        start = start.model_copy(update={"condition": build.all_of(start.condition, *going_on)})
+        start = start.model_copy(update={"condition": build.all_of(start.condition, *not_terminal)})
     return start
 
 
@@ -117,12 +118,15 @@ def _on_points(variable: ir.Variable, points: ir.Literal) -> ir.Variable:
     return variable.model_copy(update={"domain": domain, "initial": None})
 
 
-def _current(variable: ir.Variable) -> ir.Current:
-    return ir.Current(name=variable.name, type=variable.type, span=variable.span)
-
-
 def _exact(variable: ir.Variable) -> ir.Local:
+    """The local that holds a variable's next value until it is moved to a point of the grid."""
     return build.local(f"next {variable.name}", variable.type, variable.span)
+
+
+def _in_locals(body: ir.Body, variables: list[ir.Variable]) -> ir.Body:
+    """The body with the local `_exact(x)` in place of `x'`, for each of the variables."""
+    exact = {variable.name: _exact(variable) for variable in variables}
+    return rewrite(body, lambda n: exact.get(n.name, n) if isinstance(n, ir.Next) else n)
 
 
 def _element(whole: ir.Expr, indices: tuple[ir.Expr, ...]) -> ir.Expr:
@@ -144,14 +148,15 @@ def _interpolated(
 ) -> ir.Body:
     """Keeps the exact next values in locals, and then draws a neighbouring point for each. Given a
     `spec`, its terminal conditions are tested in between."""
-    exact = {variable.name: _exact(variable) for variable in changed}
     if spec and any(_reads(terminal, changed) for terminal in spec.terminals):
-        body += _ending(spec, final=False)
-    body = rewrite(body, lambda n: exact.get(n.name, n) if isinstance(n, ir.Next) else n)
+        body += _termination(spec, final=False)
+    body = _in_locals(body, changed)
     return body + tuple(s for each in changed for s in _neighbours(each, points[each.name]))
 
 
 def _neighbours(variable: ir.Variable, points: ir.Literal) -> Iterator[ir.Statement]:
+    """Sets `x'` to one of the two points around its exact value, by the weights of linear
+    interpolation."""
     name, span = variable.name, variable.span
     cell, side = (build.local(f"{what} of {name}", ir.INT, span) for what in ("cell", "side"))
     share = build.local(f"share of {name}", ir.REAL, span)
@@ -169,7 +174,7 @@ def _neighbours(variable: ir.Variable, points: ir.Literal) -> Iterator[ir.Statem
         yield build.assign(share, build.call("clamp", way, 0.0, 1.0))
         yield build.draw(side, "categorical", sides)
         neighbour = build.index(points, build.plus(cell, side))
-        yield build.assign(build.following(variable), neighbour, *indices)
+        yield build.assign(build.next_value(variable), neighbour, *indices)
 
 
 def _range_checks(body: ir.Body, changed: list[ir.Variable]) -> Iterator[ir.Require]:
@@ -179,11 +184,11 @@ def _range_checks(body: ir.Body, changed: list[ir.Variable]) -> Iterator[ir.Requ
         assert isinstance(variable.domain, ir.Interval)
         ends, span = variable.domain.ends, last[variable.name]
         written = f"real({ends[0]:.12g}, {ends[1]:.12g})" if np.isfinite(ends).any() else "real"
-        slack = limits.END_TOLERANCE * np.abs(ends).max(initial=0, where=np.isfinite(ends))
+        slack = variable.domain.tolerance
         widest = np.nan_to_num([ends[0] - slack, ends[1] + slack])  # leaves out the infinities
         low, high = (build.number(end, span) for end in widest.tolist())
         for place, indices in enumerate(build.elements(variable)):
-            exact = _element(build.following(variable), indices)
+            exact = _element(build.next_value(variable), indices)
             target = f"{variable.name}'" + f"[{place}]" * len(indices)
             yield ir.Require(
                 condition=build.between(low, exact, high),
@@ -194,7 +199,7 @@ def _range_checks(body: ir.Body, changed: list[ir.Variable]) -> Iterator[ir.Requ
             )
 
 
-def _ending(spec: ir.Spec, final: bool) -> ir.Body:
+def _termination(spec: ir.Spec, final: bool) -> ir.Body:
     """Pays the discounted worth and terminates if the next state is terminal or, with `final`, if
     it is at the horizon."""
     objective = spec.objective
@@ -218,8 +223,9 @@ def _ending(spec: ir.Spec, final: bool) -> ir.Body:
     return rewrite((ir.If(arms=tuple(arms), span=spec.span),), one_step_on) if arms else ()
 
 
-def _with_listed_parameters(action: ir.Action, grid: Grid) -> ir.Action:
-    """Where the ends of a real parameter vary, the listed one is placed between them."""
+def _with_finite_parameters(action: ir.Action, grid: Grid) -> ir.Action:
+    """Restricts each real parameter to its grid. Where its ends vary, the body first moves the
+    grid's point between them."""
     listed = {}
     first: list[ir.Assign] = []
     placed: dict[str, ir.Expr] = {}
@@ -233,7 +239,7 @@ def _with_listed_parameters(action: ir.Action, grid: Grid) -> ir.Action:
             ends = _substituted((parameter.bounds.low, parameter.bounds.high), placed)
             low, high = ends
             value: ir.Expr = build.local(name, ir.REAL, action.span)
-            if is_in_shares(parameter):
+            if is_relative(parameter):
                 value = build.plus(low, build.binary(value, "*", build.minus(high, low)))
             placed[name] = build.call("clamp", value, low, high)
             first.append(
@@ -252,21 +258,21 @@ def _substituted(nodes: tuple[Any, ...], values: Mapping[str, ir.Expr]) -> tuple
     return rewrite(nodes, lambda n: values.get(n.name, n) if isinstance(n, ir.Local) else n)
 
 
-def _drawn(variables: list[ir.Variable]) -> Iterator[ir.Statement]:
+def _uniform_draws(variables: list[ir.Variable]) -> Iterator[ir.Statement]:
     """Draws each element of each variable uniformly."""
     for variable in variables:
         value = build.local(f"start of {variable.name}", variable.domain.type, variable.span)
         for indices in build.elements(variable):
             yield from build.draw_from(variable.domain, value)
-            yield build.assign(build.following(variable), value, *indices)
+            yield build.assign(build.next_value(variable), value, *indices)
 
 
 def _start_body(spec: ir.Spec, nodes: int | None = None) -> ir.Body:
-    """A body that sets each variable without an `=`. It runs once, so its rules can be fine."""
+    """A body that sets each variable without an `=`. It runs once, so it affords many nodes."""
     body = spec.start.body or ()
     written = assigned_in(body)
-    open_ = [v for v in spec.variables if v.initial is None and f"{v.name}'" not in written]
-    body = (*_drawn(open_), *body)
+    unset = [v for v in spec.variables if v.initial is None and f"{v.name}'" not in written]
+    body = (*_uniform_draws(unset), *body)
     affordable = int(_START_OUTCOMES ** (1 / max(real_draws(body), 1)))
     return with_quadrature(body, nodes or min(max(affordable, 2), 2048))
 
@@ -292,10 +298,9 @@ def _start(
         return ir.Start(
             body=body, condition=None if fixes else spec.start.condition, span=spec.start.span
         )
-    exact = {variable.name: _exact(variable) for variable in reals}
-    body = rewrite(body, lambda n: exact.get(n.name, n) if isinstance(n, ir.Next) else n)
+    body = _in_locals(body, reals)
     sets_others = any(key.endswith("'") for key in assigned_in(body))
-    on_grid = _drawn([each for each in variables if each.name in points])
+    on_grid = _uniform_draws([each for each in variables if each.name in points])
     condition = None if _reads(spec.start.condition, reals) else spec.start.condition
-    body = (*first, *body) * sets_others + tuple(on_grid)
+    body = (*first, *body, *on_grid) if sets_others else tuple(on_grid)
     return ir.Start(body=body, condition=condition, span=spec.start.span)

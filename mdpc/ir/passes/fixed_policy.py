@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from mdpc import ir
-from mdpc.diagnostics import error
+from mdpc.diagnostics import Span, SpecError, error
 from mdpc.ir.passes import build
-from mdpc.ir.visit import mentioned_in, rewrite
+from mdpc.ir.visit import mentioned_in, replace_choices, rewrite
 
 
 def following(spec: ir.Spec, policy: ir.Policy | None) -> ir.Spec:
@@ -20,7 +20,7 @@ def following(spec: ir.Spec, policy: ir.Policy | None) -> ir.Spec:
     for place, action in enumerate(spec.actions):
         body: list[ir.Statement] = []
         for parameter in action.parameters:
-            held, own = _held(action, parameter), _own(action, parameter)
+            held, own = _chosen_argument(action, parameter), _parameter_local(action, parameter)
             value = 0.0 if parameter in action.real_parameters else _any_value(parameter.domain)
             first.append(
                 build.assign(held, ir.Literal(value=value, type=held.type, span=held.span))
@@ -47,11 +47,13 @@ def _any_value(domain: ir.Domain) -> Any:
     return domain.values[0] if domain.size else 0
 
 
-def _own(action: ir.Action, parameter: ir.Parameter) -> ir.Local:
+def _parameter_local(action: ir.Action, parameter: ir.Parameter) -> ir.Local:
+    """The local by which the action's body and guard read a parameter."""
     return build.local(parameter.name, parameter.domain.type, action.span)
 
 
-def _held(action: ir.Action, parameter: ir.Parameter) -> ir.Local:
+def _chosen_argument(action: ir.Action, parameter: ir.Parameter) -> ir.Local:
+    """The local that keeps an argument from when the action is chosen until it is run."""
     return build.local(f"{parameter.name} of {action.name}", parameter.domain.type, action.span)
 
 
@@ -60,7 +62,7 @@ def _is_available(action: ir.Action) -> ir.Expr | None:
 
 
 def _is_allowed(action: ir.Action, parameter: ir.Parameter) -> ir.Expr | None:
-    own, domain, span = _own(action, parameter), parameter.domain, action.span
+    own, domain, span = _parameter_local(action, parameter), parameter.domain, action.span
     if isinstance(domain, ir.Interval) or parameter.bounds:
         low, high = build.ends_of(parameter, span)
         return build.between(low, own, high)
@@ -70,12 +72,13 @@ def _is_allowed(action: ir.Action, parameter: ir.Parameter) -> ir.Expr | None:
     return ir.Contains(item=own, container=listed, type=ir.BOOL, span=span)
 
 
-def _take(spec: ir.Spec, place: int, arguments: list[ir.Expr], chosen: ir.Local) -> ir.Body:
+def _record_choice(
+    spec: ir.Spec, place: int, arguments: list[ir.Expr], chosen: ir.Local
+) -> ir.Body:
     action = spec.actions[place]
-    held = (_held(action, parameter) for parameter in action.parameters)
-    return build.assign(chosen, build.number(place, chosen.span)), *map(
-        build.assign, held, arguments
-    )
+    held = (_chosen_argument(action, parameter) for parameter in action.parameters)
+    declaration = build.assign(chosen, build.number(place, chosen.span))
+    return declaration, *map(build.assign, held, arguments)
 
 
 def _at_random(spec: ir.Spec, chosen: ir.Local) -> Iterator[ir.Statement]:
@@ -85,9 +88,12 @@ def _at_random(spec: ir.Spec, chosen: ir.Local) -> Iterator[ir.Statement]:
     yield build.assign(count, build.number(0.0, span))
     for place, action in enumerate(spec.actions):
         reals = action.real_parameters
-        arguments = [(_held if p in reals else _own)(action, p) for p in action.parameters]
+        arguments = [
+            (_chosen_argument if p in reals else _parameter_local)(action, p)
+            for p in action.parameters
+        ]
         chance = build.binary(build.number(1.0, span), "/", count)
-        arm = ir.Arm(head=chance, body=_take(spec, place, [*arguments], chosen))
+        arm = ir.Arm(head=chance, body=_record_choice(spec, place, [*arguments], chosen))
         finite = (_is_allowed(action, p) for p in action.parameters if p not in reals and p.bounds)
         # As in the list of a state's actions, ends that read a real argument are not tested.
         names = {each.name for each in reals}
@@ -100,7 +106,11 @@ def _at_random(spec: ir.Spec, chosen: ir.Local) -> Iterator[ir.Statement]:
         )
         for parameter in reversed([p for p in action.parameters if p not in reals]):
             values = build.array(parameter.domain.values, span, parameter.domain.type)
-            body = (ir.For(variable=_own(action, parameter), over=values, body=body, span=span),)
+            body = (
+                ir.For(
+                    variable=_parameter_local(action, parameter), over=values, body=body, span=span
+                ),
+            )
         yield from body
     message = "a state that is not terminal has no action"
     yield ir.Require(condition=build.compare(count, ">", 0.0), message=message, span=span)
@@ -124,7 +134,7 @@ def _by_policy(spec: ir.Spec, policy: ir.Policy, chosen: ir.Local) -> ir.Body:
             )
             for value, option in options.items()
         )
-        never = ir.Literal(value=False, type=ir.BOOL, span=key.span)
+        never = build.boolean(False, key.span)
         fault = ir.Require(condition=never, message="this selects no action", span=key.span)
         return (ir.If(arms=arms, otherwise=(fault,), span=key.span),)
 
@@ -132,9 +142,11 @@ def _by_policy(spec: ir.Spec, policy: ir.Policy, chosen: ir.Local) -> ir.Body:
         span = choice.span
         match choice:
             case ir.MakeAction():
-                return _take(spec, names.index(choice.name), list(choice.arguments), chosen)
+                return _record_choice(
+                    spec, names.index(choice.name), list(choice.arguments), chosen
+                )
             case ir.Literal():
-                return _take(spec, *_decoded(spec, choice), chosen)
+                return _record_choice(spec, *_decoded(spec, choice), chosen)
             case ir.Conditional():
                 arm = ir.Arm(head=choice.condition, body=take(choice.then))
                 return (ir.If(arms=(arm,), otherwise=take(choice.otherwise), span=span),)
@@ -144,16 +156,19 @@ def _by_policy(spec: ir.Spec, policy: ir.Policy, chosen: ir.Local) -> ir.Body:
             case ir.Index(container=ir.MakeArray(elements=options)):
                 return cases(choice.key, dict(enumerate(options)))
         if any(isinstance(node, ir.MakeAction) for node in choice.walk()):
-            raise error("this choice among actions with arguments cannot be evaluated", span, hint)
+            raise _unsupported(span)
         numbers = range(spec.action_offsets[-1])
         return cases(choice, {n: ir.Literal(value=n, type=ir.ACTION, span=span) for n in numbers})
 
-    hint = "write it with `if ... then ... else ...`, or use `mdpc simulate`"
-    body = rewrite(policy.body, renamed)
-    body = rewrite(body, lambda node: take(node.action) if isinstance(node, ir.Choose) else node)
+    body = replace_choices(rewrite(policy.body, renamed), take)
     for node in (n for each in body for n in each.walk() if isinstance(n, ir.MakeAction)):
-        raise error("this choice among actions with arguments cannot be evaluated", node.span, hint)
+        raise _unsupported(node.span)
     return body
+
+
+def _unsupported(span: Span) -> SpecError:
+    hint = "write it with `if ... then ... else ...`, or use `mdpc simulate`"
+    return error("this choice among actions with arguments cannot be evaluated", span, hint)
 
 
 def _decoded(spec: ir.Spec, choice: ir.Literal) -> tuple[int, list[ir.Expr]]:

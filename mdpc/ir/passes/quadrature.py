@@ -19,9 +19,9 @@ from mdpc.ir.visit import blocks_of, rewrite
 # The numbers of nodes that a rule may have.
 NODES = tuple(sorted({2**k for k in range(1, 18)} | {3 * 2**k for k in range(16)}))
 
-Column = Callable[[int], np.ndarray]  # a number for each node, given how many there are
+PerNode = Callable[[int], np.ndarray]  # a number for each node, given how many there are
 
-_ROUNDS_OF_A_LOOP = 4  # assumed where the text does not say
+_ROUNDS_OF_A_LOOP = 4  # assumed of a loop whose length is not constant
 
 
 @cache
@@ -40,10 +40,12 @@ def _midpoints(count: int) -> np.ndarray:
 
 
 def _uniform_levels(count: int) -> np.ndarray:
+    """The probabilities whose quantiles are the nodes of a uniform draw."""
     return 0.5 + (_midpoints(count) - 0.5) / math.sqrt(1 - count**-2)
 
 
 def _normal_levels(count: int) -> np.ndarray:
+    """The probabilities whose quantiles are the nodes of any other draw."""
     return np.array([math.erfc(-z / math.sqrt(2)) / 2 for z in normal_rule(count)[0].tolist()])
 
 
@@ -52,7 +54,7 @@ def with_quadrature(body: ir.Body, nodes: int | ir.Expr, most: int = 0) -> ir.Bo
 
     counts = [count for count in NODES if count <= most]
 
-    def column(numbers: Column, draw: ir.Draw) -> ir.Expr:
+    def column(numbers: PerNode, draw: ir.Draw) -> ir.Expr:
         if isinstance(nodes, int):
             return build.array(numbers(nodes).tolist(), draw.span)
         rows = ir.Array(element=ir.REAL, length=None)
@@ -75,7 +77,7 @@ def with_quadrature(body: ir.Body, nodes: int | ir.Expr, most: int = 0) -> ir.Bo
     return rewrite(body, replace)
 
 
-def _at_node(draw: ir.Draw, read: Callable[[Column], ir.Expr]) -> tuple[ir.Body, ir.Expr]:
+def _at_node(draw: ir.Draw, read: Callable[[PerNode], ir.Expr]) -> tuple[ir.Body, ir.Expr]:
     """The value of a draw at the node, and the checks that its arguments need."""
     match draw.distribution, draw.arguments:
         case "normal" | "lognormal", (mean, sd):
@@ -93,14 +95,14 @@ def _at_node(draw: ir.Draw, read: Callable[[Column], ir.Expr]) -> tuple[ir.Body,
     return (), ir.Quantile(at=level, type=ir.REAL, **fields)
 
 
-def _quantiles(function: str, *shapes: float) -> Column:
+def _quantiles(function: str, *shapes: float) -> PerNode:
     from scipy import special
 
     return lambda count: getattr(special, function)(*shapes, _normal_levels(count))
 
 
-def _check(draw: ir.Draw, name: str, argument: ir.Expr, beside_zero: str) -> ir.Body:
-    condition = build.compare(argument, beside_zero, 0.0)
+def _check(draw: ir.Draw, name: str, argument: ir.Expr, comparison: str) -> ir.Body:
+    condition = build.compare(argument, comparison, 0.0)
     message = f"`{draw.distribution}` cannot have the {name} {{:g}}"
     return (ir.Require(condition=condition, message=message, details=(argument,), span=draw.span),)
 
