@@ -23,6 +23,11 @@ def index_type(entries: int) -> Any:
     return np.int32 if entries <= MOST_INT32 else np.int64
 
 
+def begins_pair(state: np.ndarray, action: np.ndarray) -> BoolArray:
+    """Whether each outcome is the first of its state-action pair, in columns sorted by pair."""
+    return (np.diff(state, prepend=-1) | np.diff(action, prepend=-1)) != 0
+
+
 @dataclass(frozen=True, eq=False)
 class Matrices:
     """A row for each available state-action pair, ordered by state and then by action.

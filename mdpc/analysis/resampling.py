@@ -24,7 +24,7 @@ from scipy.sparse import csr_array
 
 from mdpc import ir, limits, progress, solvers
 from mdpc.diagnostics import error
-from mdpc.matrices import BoolArray, FloatArray, Matrices
+from mdpc.matrices import BoolArray, FloatArray, Matrices, begins_pair
 from mdpc.model import Model
 from mdpc.solvers import Settings
 
@@ -92,7 +92,7 @@ class _Posterior:
 
     def __init__(self, seen: ir.Evidence, estimate: Matrices) -> None:
         self._seen, self._estimate = seen, estimate
-        begins = (np.diff(seen.state, prepend=-1) | np.diff(seen.action, prepend=-1)) != 0
+        begins = begins_pair(seen.state, seen.action)
         self._firsts, self._row = np.flatnonzero(begins), np.cumsum(begins) - 1
         self._is_known = np.isnan(np.add.reduceat(seen.count, self._firsts))
         self._count = np.where(self._is_known[self._row], 0, seen.count)

@@ -139,7 +139,7 @@ COMPARISONS: Operations = {
 Names = dict[str, Any]
 Code = Callable[[Names], Any]
 
-_TWICE = object()
+_TWICE = object()  # the value of a key that a map has twice
 _ON_CONTAINERS: Operations = {
     "len": len,
     "keys": lambda pairs: tuple(key for key, _ in pairs),
@@ -152,6 +152,8 @@ _ON_CONTAINERS: Operations = {
 
 
 class Evaluator:
+    """`work` is the number of operations that it may still spend."""
+
     def __init__(self, work: float = math.inf) -> None:
         self.work = work
         self._tables: dict[int, tuple[Any, dict[Any, Any]]] = {}
@@ -236,10 +238,11 @@ class Evaluator:
         cost = sum(1 for part in (expr.item, expr.condition) if part for _ in part.walk())
 
         def run(names: Names) -> Any:
-            values = over[0](names)
-            if len(over) == 2:
-                values = range(values, over[1](names) + 1)
-            count = max(0, values.stop - values.start) if len(over) == 2 else len(values)
+            if isinstance(expr.over, ir.Range):
+                low, high = (end(names) for end in over)
+                values, count = range(low, high + 1), max(0, high - low + 1)
+            else:
+                count = len(values := over[0](names))
             self.spend(5 + count * cost, expr.span)
             for names[name] in values:
                 if condition is None or condition(names):

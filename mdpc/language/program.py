@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 from mdpc import ir
 from mdpc.diagnostics import Diagnostic, Source, SpecError, error
+from mdpc.ir.passes import build
 from mdpc.ir.passes.amounts import without_counts
 from mdpc.language.overrides import Overrides
-from mdpc.language.semantic import declarations, domains, objective, statements
+from mdpc.language.semantic import declarations, distributions, objective
 from mdpc.language.semantic.constants import literal
 from mdpc.language.semantic.constraints import constrained
 from mdpc.language.semantic.expressions import RULES
-from mdpc.language.semantic.intervals import with_grids
+from mdpc.language.semantic.real_domains import with_grids
 from mdpc.language.semantic.scope import Context, FatalError, Scope, Symbol
 from mdpc.language.semantic.spec import check_file, with_start
 from mdpc.language.semantic.uncertain import Uncertain
@@ -100,7 +101,7 @@ class Program:
                     inner.locals[name] = Symbol("parameter", tree.span, value=local)
             for variable in self.spec.variables:
                 if not scope.find(variable.name):  # a table's `state`
-                    current = domains.current(variable)
+                    current = build.current(variable)
                     inner.locals[variable.name] = Symbol("state variable", tree.span, value=current)
             return inner.real(tree)
 
@@ -108,7 +109,7 @@ class Program:
 
     def policy(self, text: str, origin: str = "--policy") -> ir.Policy:
         return self._check(
-            text, origin, lambda scope, tree: statements.policy(scope, text, tree, tree.span)
+            text, origin, lambda scope, tree: distributions.policy(scope, text, tree, tree.span)
         )
 
     def _check(self, text: str, origin: str, check: Callable[[Scope, Tree], T]) -> T:
@@ -157,6 +158,6 @@ def _context_of(spec: ir.Spec) -> Context:
         value = literal(constant.value, constant.type, span)
         context.symbols[constant.name] = Symbol("constant", span, value=value)
     for variable in spec.variables:
-        current = domains.current(variable)
+        current = build.current(variable)
         context.symbols[variable.name] = Symbol("state variable", span, value=current)
     return context

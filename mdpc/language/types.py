@@ -114,6 +114,8 @@ def measured(type: ir.Type, values: list[Any], most: int) -> tuple[ir.Type, int]
 
 
 class Converter:
+    """Finds common types and converts expressions, given the enums and labels of one file."""
+
     def __init__(self) -> None:
         self.states: Mapping[Label, int] = {}  # a table's
         self.actions: Mapping[Label, int] = {}  # a table's
@@ -269,13 +271,13 @@ class Converter:
         if source == target:
             return None
         if target == ir.ACTION:
-            return lambda label: self.actions[known(label, self.actions, "action", span)]
+            return lambda label: self.actions[declared_label(label, self.actions, "action", span)]
         if target == self.state_type:
-            return lambda label: known(label, self.states, "state", span)
+            return lambda label: declared_label(label, self.states, "state", span)
         return float if target == ir.REAL else int if target == ir.INT else None
 
 
-def known(
+def declared_label(
     label: Label, labels: Mapping[Label, int], kind: str, span: Span, hint: str | None = None
 ) -> Label:
     if label not in labels:

@@ -8,7 +8,7 @@ import numpy as np
 from mdpc import ir, limits
 from mdpc.diagnostics import Span, error
 from mdpc.language.semantic.constants import literal
-from mdpc.language.semantic.messages import quote
+from mdpc.language.semantic.messages import not_finite
 from mdpc.language.semantic.points import varies
 from mdpc.language.semantic.scope import Context, Scope
 from mdpc.language.syntax.tree import Tree
@@ -58,7 +58,7 @@ def names_of(context: Context) -> list[str]:
 def of_rules(
     scope: Scope, terminals: Sequence[ir.Terminal], lines: list[Tree]
 ) -> tuple[ir.Amount, ...]:
-    """`lines` are those of the terminals."""
+    """The amounts of a model in rules. `lines` has the syntax tree of each terminal."""
     worths = scope.each(lines, lambda line: named_in(scope, line))
 
     def terminals_of(name: str) -> Iterator[ir.Terminal]:
@@ -78,7 +78,8 @@ def of_table(
     rows: Iterable[tuple[int, Named]],
     ends: Iterable[tuple[ir.Expr, Named]],
 ) -> tuple[ir.Amount, ...]:
-    """`rows` has the number of each row with names, and `ends` each such line's condition."""
+    """The amounts of a table. `rows` pairs the number of a row, and `ends` the condition of a
+    `terminal` line, with what it adds to each name."""
     context = scope.context
     states = context.labels["state"].listed
     columns = {name: np.zeros(len(table.state)) for name in context.amounts}
@@ -111,7 +112,7 @@ def of_table(
 
 def _finite(value: float, span: Span) -> float:
     if not math.isfinite(value):
-        raise error(f"{quote(span)} is {value}, but it must be finite", span)
+        raise not_finite(value, span)
     return value
 
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from mdpc import ir, limits
 from mdpc.diagnostics import Span, error
+from mdpc.ir.passes import build
 from mdpc.ir.visit import rewrite, statements_in
 from mdpc.language.semantic import containers, expressions
-from mdpc.language.semantic.constants import fold, literal
+from mdpc.language.semantic.constants import fold
 from mdpc.language.semantic.scope import Scope
 from mdpc.language.syntax.tree import Tree
 
@@ -22,10 +23,10 @@ class _Writer:
     span: Span
 
     def local(self, type: ir.Type = ir.INT) -> ir.Local:
-        return self.scope.context.hidden("", type, self.span)
+        return self.scope.context.fresh_local("", type, self.span)
 
     def number(self, value: float) -> ir.Expr:
-        return literal(value, ir.INT if isinstance(value, int) else ir.REAL, self.span)
+        return build.number(value, self.span)
 
     def minus(self, left: ir.Expr, right: ir.Expr) -> ir.Expr:
         difference = ir.Sum(
@@ -141,11 +142,11 @@ def uniform_among(scope: Scope, generator: Tree, span: Span) -> ir.Body | None:
         over, type = containers.iterable(scope, domain)
         if containers.is_empty_array(over):
             return None
-        scope.context.reach(generator, 2 * len(clauses))
-        variable, index = scope.context.hidden(name.name, type, name.span), write.local()
+        scope.context.check_depth(generator, 2 * len(clauses))
+        variable, index = scope.context.fresh_local(name.name, type, name.span), write.local()
         value: ir.Expr = index
         if not isinstance(over, ir.Range):
-            last = write.minus(containers.call(scope, "len", over, span), write.number(1))
+            last = containers.last_index(scope, over, span)
             value, over = write.element(over, index), ir.Range(low=write.number(0), high=last)
         scope = scope.inner(trees[-1])
         scope.declare(name, "loop variable", variable)
@@ -165,6 +166,8 @@ def uniform_among(scope: Scope, generator: Tree, span: Span) -> ir.Body | None:
 
 
 def _picking(write: _Writer, clauses: list[_Clause]) -> ir.Body:
+    """Sets each clause's `picked` to the indices of an item that is drawn uniformly."""
+
     def for_each(*body: ir.Statement) -> ir.Statement:
         for each in reversed(clauses):
             kept = (write.when(each.condition, *body),) if each.condition else body

@@ -16,7 +16,7 @@ from mdpc.language.syntax.errors import too_deep
 from mdpc.language.syntax.tree import Tree
 from mdpc.language.types import Container, container, depth, is_ragged, measured, parts, size
 
-SIMPLE = (ir.Literal, ir.Local, ir.Current, ir.Next, ir.Step)
+SIMPLE = (ir.Literal, ir.Local, ir.Current, ir.Next, ir.Step)  # free to repeat, so never bound
 _PLAIN_TYPES = {bool, int, float, str, list, tuple, dict}
 
 
@@ -91,17 +91,17 @@ def evaluated(scope: Scope, expr: ir.Expr, what: str) -> ir.Literal:
     return _measured(scope, scope.context.evaluator.compile(expr)({}), expr)
 
 
-def named(scope: Scope, value: ir.Expr, use: Callable[[ir.Expr], ir.Expr]) -> ir.Expr:
+def with_local(scope: Scope, value: ir.Expr, use: Callable[[ir.Expr], ir.Expr]) -> ir.Expr:
     """Binds a value to a new local, so that `use` may repeat it without evaluating it twice."""
     if isinstance(value, SIMPLE):
         return use(value)
-    local = scope.context.hidden("", value.type, value.span)
-    return bound(scope, local, value, use(local))
+    local = scope.context.fresh_local("", value.type, value.span)
+    return let(scope, local, value, use(local))
 
 
-def bound(scope: Scope, local: ir.Local, value: ir.Expr, body: ir.Expr) -> ir.Expr:
-    let = ir.Let(type=body.type, span=body.span, name=local.name, value=value, body=body)
-    return fold(scope, let)
+def let(scope: Scope, local: ir.Local, value: ir.Expr, body: ir.Expr) -> ir.Expr:
+    node = ir.Let(type=body.type, span=body.span, name=local.name, value=value, body=body)
+    return fold(scope, node)
 
 
 def from_data(data: Any, span: Span, like: ir.Type | None = None) -> ir.Literal:

@@ -51,7 +51,8 @@ def _constraint(scope: Scope, tree: Tree) -> ir.Constraint:
     if tree.kind != "comparison" or len(parts) != 3 or parts[1].text not in ("<=", ">="):
         hint = "for a range or an equation, write two constraints"
         raise error("a constraint is one comparison, with `<=` or `>=`", tree.span, hint)
-    more, less = parts[:: 2 if parts[1].text == ">=" else -2]
+    left, sign, right = parts
+    more, less = (left, right) if sign.text == ">=" else (right, left)
     slack = _sum([(1.0, _linear(scope, more)), (-1.0, _linear(scope, less))])
     if not all(map(math.isfinite, slack.values())):
         raise error("the numbers of a constraint must be finite", tree.span)

@@ -110,6 +110,11 @@ def call(scope: Scope, function: Any, whole: ir.Expr, span: Span) -> ir.Expr:
     return fold(scope, ir.Call(type=type, span=span, function=function, arguments=(whole,)))
 
 
+def last_index(scope: Scope, array: ir.Expr, span: Span) -> ir.Expr:
+    terms = call(scope, "len", array, span), literal(1, ir.INT, span)
+    return fold(scope, ir.Sum(type=ir.INT, span=span, terms=terms, subtracted=(False, True)))
+
+
 def can_join(terms: Sequence[ir.Expr]) -> bool:
     return all(isinstance(term.type, ir.Array) for term in terms) or all(
         term.type == ir.STRING for term in terms

@@ -62,7 +62,8 @@ def _start(tree: Tree) -> int:
 
 
 def _mixed(table: Tree, rule: Tree, is_table: bool) -> SpecError:
-    (own, form), (odd, other) = [(rule, "rules"), (table, "a table")][:: -1 if is_table else 1]
+    own, odd = (table, rule) if is_table else (rule, table)
+    form, other = ("a table", "rules") if is_table else ("rules", "a table")
     hint = "a file has one form: `states` and rows, or `var` and `action`"
     if odd.kind in ("start_state", "terminal_states"):
         hint = f"in rules, write `{odd.head.text} when` and a condition"

@@ -10,6 +10,7 @@ from mdpc.diagnostics import Source, Span, error
 from mdpc.language.syntax.bulk import Lines
 from mdpc.language.syntax.lexer import pattern
 from mdpc.language.syntax.tree import Tree
+from mdpc.matrices import begins_pair
 
 
 def evidence(source: Source, line: Tree, table: ir.Table, rows: Lines) -> ir.Evidence:
@@ -31,7 +32,7 @@ def evidence(source: Source, line: Tree, table: ir.Table, rows: Lines) -> ir.Evi
     if np.isnan(counts).all():
         hint = "write the counts as fractions: `prob 3/20` is 3 of 20 observations"
         raise error("this table has no counts", line.span, hint)
-    begins = (np.diff(table.state, prepend=-1) | np.diff(table.action, prepend=-1)) != 0
+    begins = begins_pair(table.state, table.action)
     totals = np.add.reduceat(counts, np.flatnonzero(begins))[np.cumsum(begins) - 1]
     is_wrong = (totals < 1) | (abs(table.probability * totals - counts) > 1e-6 * totals)
     for row in np.flatnonzero(is_wrong)[:1]:

@@ -16,12 +16,12 @@ from mdpc.language import spelling
 from mdpc.language.semantic import containers
 from mdpc.language.semantic.constants import (
     SIMPLE,
-    bound,
     evaluated,
     fold,
     is_closed,
+    let,
     literal,
-    named,
+    with_local,
 )
 from mdpc.language.semantic.messages import mismatch, quote, with_article
 from mdpc.language.semantic.scope import Rule, Scope, Symbol
@@ -29,7 +29,7 @@ from mdpc.language.syntax.literals import number_value, string_value
 from mdpc.language.syntax.tree import Tree
 from mdpc.language.types import describe, is_ragged, parts, reshaped
 
-_CLOCKS = ("t", "time", "clock", "period", "stage", "steps", "turn")
+_NAMES_FOR_STEP = ("t", "time", "clock", "period", "stage", "steps", "turn")
 _FOREIGN_NAMES = {
     "True": "write `true`",
     "False": "write `false`",
@@ -49,8 +49,8 @@ _FOREIGN_NAMES = {
     "state": "only a table has `state`; read the variables by their names",
 }
 Bindings = list[tuple[ir.Local, ir.Expr]]
-_LONG_CHAIN = 16
-_CHECKING_TWICE = 1000  # counts as so many operations, which bounds nested map comprehensions
+_LONG_CHAIN = 16  # arms of `if ... else if ...`
+_CHECKING_TWICE = 1000  # operations charged for a map comprehension, which bounds their nesting
 _REDUCTIONS = ("sum", "prod", "any", "all", "min", "max")
 _USAGES = {
     **{name: ["array"] for name in (*_REDUCTIONS, "len")},
@@ -130,7 +130,7 @@ def _hint(scope: Scope, word: str) -> str | None:
     known = chain(
         scope.locals, spelling.BUILT_IN - {"random", "optimal", word}, context.symbols, labels
     )
-    if word in _CLOCKS and context.has_step:
+    if word in _NAMES_FOR_STEP and context.has_step:
         return "`step` counts the decisions made so far, from 0"
     return spelling.suggestion(word, known)
 
@@ -166,7 +166,7 @@ def call_declared(
     if isinstance(result, SIMPLE):
         result = result.model_copy(update={"span": tree.span})
     for local, value in reversed(bindings):
-        result = bound(scope, local, value, result)
+        result = let(scope, local, value, result)
     return result
 
 
@@ -187,7 +187,7 @@ def enter_function(
     bindings = []
     for name, value in zip(names, scope.each(arguments, scope.check), strict=True):
         if not isinstance(value, SIMPLE):
-            bindings.append((scope.context.hidden(name.name, value.type, name.span), value))
+            bindings.append((scope.context.fresh_local(name.name, value.type, name.span), value))
             value = bindings[-1][0]
         inner.declare(name, "parameter", value)
     return inner, symbol.tree.children[-1], bindings
@@ -205,8 +205,8 @@ def _without_parameters(scope: Scope, symbol: Symbol, body: Tree) -> ir.Expr:
             symbol.nodes, symbol.depth = context.nodes - nodes, context.deepest - context.depth
         context.deepest = max(deepest, context.deepest)
         return value
-    context.grow(symbol.nodes, scope.call or body)
-    context.reach(scope.call or body, symbol.depth)
+    context.count_inlined(symbol.nodes, scope.call or body)
+    context.check_depth(scope.call or body, symbol.depth)
     return symbol.value
 
 
@@ -270,7 +270,7 @@ def _product(scope: Scope, tree: Tree) -> ir.Expr:
     for sign, factor, last in zip(signs, factors, trees[1:], strict=True):
         result = _binary(scope, sign.kind, result, factor, Span(tree.source, tree.start, last.end))
         levels += not isinstance(result, ir.Literal)
-        scope.context.reach(tree, levels)
+        scope.context.check_depth(tree, levels)
     return result
 
 
@@ -337,7 +337,7 @@ def _conditional(scope: Scope, tree: Tree) -> ir.Expr:
     type = scope.types.common_type(results, "the results of an `if`")
     conditions, results = pruned(conditions, results)
     type = reshaped(type, scope.types.common_type(results, "the results of an `if`"))
-    scope.context.reach(tree, min(len(conditions), _LONG_CHAIN) // 2)
+    scope.context.check_depth(tree, min(len(conditions), _LONG_CHAIN) // 2)
     return _choice(conditions, [scope.types.convert(x, type) for x in results], tree.span)
 
 
@@ -351,6 +351,12 @@ def pruned(conditions: list[ir.Expr], results: list[Any]) -> tuple[list[ir.Expr]
         elif condition.value:
             return kept, [*outcomes, result]
     return kept, [*outcomes, results[-1]]
+
+
+def if_statement(conditions: list[ir.Expr], bodies: list[ir.Body], span: Span) -> ir.Body:
+    conditions, bodies = pruned(conditions, bodies)
+    taken = tuple(ir.Arm(head=h, body=b) for h, b in zip(conditions, bodies, strict=False))
+    return (ir.If(span=span, arms=taken, otherwise=bodies[-1]),) if taken else bodies[0]
 
 
 def _choice(conditions: list[ir.Expr], results: list[ir.Expr], span: Span) -> ir.Expr:
@@ -373,7 +379,7 @@ def _comparison(scope: Scope, tree: Tree) -> ir.Expr:
     values = scope.each(
         sides, lambda side: (last if side is sides[-1] else Scope.check)(scope, side)
     )
-    scope.context.reach(tree, 2 * len(signs) - 2)
+    scope.context.check_depth(tree, 2 * len(signs) - 2)
     return _chain(scope, values, signs, tree.span)
 
 
@@ -387,7 +393,7 @@ def _chain(scope: Scope, values: list[Any], signs: list[Tree], span: Span) -> ir
             "and", (first, _chain(scope, [middle, *values[2:]], signs[1:], span)), span
         )
 
-    return named(scope, values[1], both)
+    return with_local(scope, values[1], both)
 
 
 def _compared(scope: Scope, left: ir.Expr, sign: Tree, right: Any, span: Span) -> ir.Expr:
@@ -418,13 +424,10 @@ def _comparable(scope: Scope, left: ir.Expr, other: ir.Type, span: Span) -> ir.T
     type = scope.types.join(left.type, other)
     if type is None:
         message = f"{quote(left.span)} is {describe(left.type)}, which cannot be compared with "
-        mixed = ir.STRING in (left.type, other) and ir.Enum in (
-            left.type.__class__,
-            other.__class__,
-        )
-        raise error(
-            message + describe(other), span, "write a member without quotes" * mixed or None
-        )
+        sides = left.type, other
+        is_quoted = ir.STRING in sides and any(isinstance(side, ir.Enum) for side in sides)
+        hint = "write a member without quotes" if is_quoted else None
+        raise error(message + describe(other), span, hint)
     if containers.has_map(type):
         raise error("maps cannot be compared", span, "compare their values for a key")
     return type
@@ -432,7 +435,7 @@ def _comparable(scope: Scope, left: ir.Expr, other: ir.Type, span: Span) -> ir.T
 
 def _contains(scope: Scope, item: ir.Expr, whole: ir.Expr | ir.Range, span: Span) -> ir.Expr:
     if isinstance(whole, ir.Range):
-        return named(scope, scope.as_number(item), partial(_in_range, scope, whole, span))
+        return with_local(scope, scope.as_number(item), partial(_in_range, scope, whole, span))
     if whole.type == ir.STRING:
         item = scope.expect(item, ir.STRING)
         if isinstance(item, ir.Literal) and len(item.value) != 1:
@@ -505,30 +508,30 @@ def _reduction(scope: Scope, function: str, argument: Tree, span: Span) -> ir.Ex
         argument = argument.children[0]
     if argument.kind == "generator":
         item, *clauses = argument.children
-        return _generated(scope, function, item, clauses, span)
+        return _generator(scope, function, item, clauses, span)
     over, type = containers.iterable(scope, argument)
-    local = scope.context.hidden("", type, argument.span)
+    local = scope.context.fresh_local("", type, argument.span)
     if containers.length(over) == 0 and function in ("any", "all"):
-        return _of_nothing(function, 1, span)
+        return _empty_reduction(function, 1, span)
     return _reduced(scope, function, local, over, None, local, span)
 
 
 def _comprehension(scope: Scope, tree: Tree) -> ir.Expr:
     item, *clauses = tree.children[0].children
-    return _collected(scope, item, clauses, tree)
+    return _array_of(scope, item, clauses, tree)
 
 
 def _map_comprehension(scope: Scope, tree: Tree) -> ir.Expr:
     key, value, *clauses = tree.children
     scope.context.evaluator.spend(_CHECKING_TWICE, tree.span)
-    keys, values = (_collected(scope, item, clauses, tree) for item in (key, value))
+    keys, values = (_array_of(scope, item, clauses, tree) for item in (key, value))
     return containers.zipped(scope, keys, values, tree.span)
 
 
-def _collected(scope: Scope, item: Tree, clauses: list[Tree], tree: Tree) -> ir.Expr:
+def _array_of(scope: Scope, item: Tree, clauses: list[Tree], tree: Tree) -> ir.Expr:
     # A constant array may have a condition, or rows of different lengths.
     is_constant = scope.constant or not may_vary(scope, tree)
-    result = _generated(replace(scope, constant=is_constant), "array", item, clauses, tree.span)
+    result = _generator(replace(scope, constant=is_constant), "array", item, clauses, tree.span)
     if len(clauses) > 1:
         return _flattened(scope, result, len(clauses) - 1)
     if is_constant and not scope.constant and is_ragged(result.type):
@@ -550,7 +553,7 @@ def _flattened(scope: Scope, nested: ir.Expr, levels: int) -> ir.Expr:
     return literal(value, ir.Array(element=type, length=len(value)), nested.span)
 
 
-def _generated(scope: Scope, function: str, item: Tree, clauses: list[Tree], span: Span) -> ir.Expr:
+def _generator(scope: Scope, function: str, item: Tree, clauses: list[Tree], span: Span) -> ir.Expr:
     if not clauses:
         return scope.check(item)
     name, domain, test = clauses[0].children
@@ -558,15 +561,15 @@ def _generated(scope: Scope, function: str, item: Tree, clauses: list[Tree], spa
     over = local = None
     with context.attempt():
         over, type = containers.iterable(scope, domain)
-        local = context.hidden(name.name, type, name.span)
+        local = context.fresh_local(name.name, type, name.span)
     if function not in ("min", "max") and containers.is_empty_array(over):
         for tree in (item, *clauses):
             scope.count_as_read(tree)
-        return _of_nothing(function, len(clauses), span)
+        return _empty_reduction(function, len(clauses), span)
     inner.declare(name, "loop variable", local)
     with context.deeper(clauses[0]):
         value, condition = scope.both(
-            lambda: _generated(inner, function, item, clauses[1:], span),
+            lambda: _generator(inner, function, item, clauses[1:], span),
             lambda: inner.condition(test) if test else None,
         )
     if over is None or local is None:
@@ -577,7 +580,7 @@ def _generated(scope: Scope, function: str, item: Tree, clauses: list[Tree], spa
     return _reduced(scope, function, local, over, condition, value, span)
 
 
-def _of_nothing(function: str, loops: int, span: Span) -> ir.Expr:
+def _empty_reduction(function: str, loops: int, span: Span) -> ir.Expr:
     if function in ("any", "all"):
         return literal(function == "all", ir.BOOL, span)
     type: ir.Type = ir.INT

@@ -87,6 +87,10 @@ def per_cent(value: float) -> str | None:
     return f"for {value:g}% write {value / 100:g}" if 2 < value <= 100 else None
 
 
+def not_finite(value: float, span: Span) -> SpecError:
+    return error(f"{quote(span)} is {value}, but it must be finite", span)
+
+
 def no_uniform_start(name: str, span: Span) -> SpecError:
     message = f"`{name}` needs a start value: without two ends it cannot start uniformly"
     hint = f"give it one with `=` or in `start {{ }}`; in a condition, write `{name} == VALUE`"

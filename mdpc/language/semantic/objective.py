@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from math import inf
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,6 +12,7 @@ from mdpc.language.semantic import statements
 from mdpc.language.semantic.constants import constant
 from mdpc.language.semantic.declarations import Declarations
 from mdpc.language.semantic.messages import per_cent
+from mdpc.language.semantic.real_domains import infinity_of
 from mdpc.language.semantic.scope import Context, Scope
 from mdpc.language.syntax.parser import parse_option
 from mdpc.language.syntax.tree import Tree
@@ -51,7 +51,7 @@ def _check_not_shared(
     replaced = [*overrides.criterion, *["horizon", "final"] * overrides.removes_horizon]
     others = lines.all_but("model", "constant", "function", *replaced)
     constants = {name for name, symbol in context.symbols.items() if symbol.kind == "constant"}
-    if shared := constants & context.names_behind([written]) & context.names_behind(others):
+    if shared := constants & context.dependencies([written]) & context.dependencies(others):
         name = min(shared, key=lambda name: (name not in written.names(), name))
         message = f"--{part} cannot replace this, since the model also reads `{name}` elsewhere"
         raise error(message, written.span, f"change both with --set {name}=VALUE")
@@ -191,7 +191,7 @@ def endless(
     for other in filter(None, others):
         raise error("`endless` takes only `inf` or `-inf`", other.span, "leave this out")
     scope.context.note_sense(sense.span)
-    worth = {"inf": inf, "+inf": inf, "-inf": -inf}.get("".join(amount.text.split()))
+    worth = infinity_of(amount)
     if worth is None:
         hint = "with `endless cost inf` or `endless reward -inf`, only policies that end count"
         raise error("an episode that never ends can be worth `inf` or `-inf`", amount.span, hint)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mdpc import ir, limits
 from mdpc.diagnostics import error
 from mdpc.language.semantic import containers
-from mdpc.language.semantic.constants import bound, literal
+from mdpc.language.semantic.constants import let, literal
 from mdpc.language.semantic.declarations import Declarations
 from mdpc.language.semantic.scope import Scope
 
@@ -14,9 +14,9 @@ def observation(scope: Scope, lines: Declarations) -> ir.Observation | None:
     if not (found := lines.all("observe", "features")):
         return None
     line, *others = found
-    for other in others[:1]:
+    if others:
         message = "a model has one `observe` or `features` line"
-        scope.context.error(message, other.head, (line.head, "first here"))
+        scope.context.error(message, others[0].head, (line.head, "first here"))
     numbers: list[ir.Expr] = []
     for whole in scope.each(line.children, scope.check):
         for part in _scalars(scope, whole):
@@ -41,7 +41,7 @@ def _scalars(scope: Scope, whole: ir.Expr) -> Iterator[ir.Expr]:
         # Indexing would work out the whole comprehension again for each element.
         for item in items:
             name = ir.Local(type=item.type, span=whole.span, name=whole.name)
-            yield from _scalars(scope, bound(scope, name, item, whole.item))
+            yield from _scalars(scope, let(scope, name, item, whole.item))
     else:
         for i in range(whole.type.length):
             key = literal(i, ir.INT, whole.span)

@@ -12,9 +12,11 @@ import numpy as np
 
 from mdpc import ir, limits
 from mdpc.diagnostics import Span, error
+from mdpc.ir.visit import reads_step
 from mdpc.language.evaluator import Evaluator
 from mdpc.language.semantic.constants import check_size, literal
 from mdpc.language.types import size
+from mdpc.matrices import begins_pair
 
 POINT = "#point"
 
@@ -31,7 +33,7 @@ def reads_point(expr: ir.Node) -> bool:
 
 def varies(expr: ir.Node) -> bool:
     """Whether a number in a table reads `step` or the point."""
-    return reads_point(expr) or any(isinstance(node, ir.Step) for node in expr.walk())
+    return reads_point(expr) or reads_step(expr)
 
 
 def derived(expr: ir.Expr, count: int) -> ir.Expr:
@@ -76,8 +78,8 @@ def _copied(spec: ir.Spec, table: ir.Table, count: int) -> ir.Table:
     shift = np.repeat(points * states, len(table.state))
     state, action = np.tile(table.state, count) + shift, np.tile(table.action, count)
     probability = _column(spec, table.probability, table.varying, "probability", count)
-    firsts = np.flatnonzero(np.diff(state, prepend=-1) | np.diff(action, prepend=-1))
-    _require(abs(probability - 0.5) <= 0.5 + limits.SUM_TOLERANCE, spec.span)
+    firsts = np.flatnonzero(begins_pair(state, action))
+    _require(abs(probability - 0.5) <= 0.5 + limits.SUM_TOLERANCE, spec.span)  # from 0 to 1
     sums = np.add.reduceat(probability := probability.clip(0, 1), firsts)
     _require(abs(sums - 1) <= limits.SUM_TOLERANCE, spec.span)
     return ir.Table(
@@ -100,12 +102,10 @@ def _column(
     column, states = np.tile(known, (count, 1)), spec.variables[0].domain.values
     for row in varying:
         formula = getattr(row, part)
-        if any(isinstance(node, ir.Step) for node in formula.walk()):
+        if reads_step(formula):
             raise error("a table that reads `step` has no run-time parameters", formula.span)
-        code, state = (
-            Evaluator(limits.FOLDING_WORK).compile(formula),
-            states[spec.table.state[row.row]],
-        )
+        code = Evaluator(limits.FOLDING_WORK).compile(formula)
+        state = states[spec.table.state[row.row]]
         column[:, row.row] = [code({"state": state, POINT: point}) for point in range(count)]
     _require(np.isfinite(column), spec.span)
     return column.ravel()

@@ -7,9 +7,16 @@ from typing import Any
 
 from mdpc import ir, limits
 from mdpc.diagnostics import SpecError, error
+from mdpc.ir.passes import build
 from mdpc.language import spelling
 from mdpc.language.overrides import Overrides
-from mdpc.language.semantic import domains, expressions, objective, points, statements
+from mdpc.language.semantic import (
+    distributions,
+    domains,
+    expressions,
+    objective,
+    points,
+)
 from mdpc.language.semantic.constants import constant, from_data, literal
 from mdpc.language.semantic.declarations import Declarations
 from mdpc.language.semantic.messages import too_many_actions, with_article
@@ -115,7 +122,7 @@ class Resolver:
             if body.kind in _NEVER_DRAWN and not scope.locals:
                 expressions.call_declared(scope, symbol, name, name, [])  # caches the body
             else:
-                statements.distribution(scope, body, certain=True)
+                distributions.distribution(scope, body, certain=True)
         context.nodes = nodes
         if context.errors > errors:
             raise SpecError
@@ -123,7 +130,7 @@ class Resolver:
     def _variable(self, symbol: Symbol, tree: Tree) -> None:
         variable = domains.variable(self._scope, tree)
         self._context.variables[variable.name] = variable
-        symbol.value = domains.current(variable)
+        symbol.value = build.current(variable)
 
     def _action(self, symbol: Symbol, tree: Tree) -> None:
         action, scope = domains.signature(self._context, tree)
@@ -153,18 +160,18 @@ def _in_order(context: Context, needs: dict[str, set[str]]) -> list[str]:
         try:
             return list(TopologicalSorter(graph).static_order())
         except CycleError as fault:
-            circle = fault.args[1][:0:-1]
-            _report_cycle(context, [name for name in circle if name != _CRITERION])
-            for name in circle:
+            cycle = fault.args[1][:0:-1]
+            _report_cycle(context, [name for name in cycle if name != _CRITERION])
+            for name in cycle:
                 del needs[name]
 
 
-def _report_cycle(context: Context, circle: list[str]) -> None:
-    for name in circle:
+def _report_cycle(context: Context, cycle: list[str]) -> None:
+    for name in cycle:
         context.symbols[name].broken = True
-    first, chain = context.symbols[circle[0]], " -> ".join([*circle, circle[0]])
+    first, chain = context.symbols[cycle[0]], " -> ".join([*cycle, cycle[0]])
     hint = "a `def` cannot call itself; use `sum` or a loop" if first.kind == "function" else None
-    message = f"`{circle[0]}` is defined in a circle: {spelling.shortened(chain, 200)}"
+    message = f"`{cycle[0]}` is defined in a circle: {spelling.shortened(chain, 200)}"
     context.error(message, first.span, hint=hint)
 
 

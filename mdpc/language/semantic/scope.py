@@ -18,7 +18,7 @@ from mdpc.diagnostics import Diagnostic, Span, SpecError, error
 from mdpc.language.evaluator import Evaluator
 from mdpc.language.overrides import Overrides
 from mdpc.language.semantic.messages import advice, clash, mismatch
-from mdpc.language.syntax.errors import too_deep, too_many
+from mdpc.language.syntax.errors import too_deep, too_many_errors
 from mdpc.language.syntax.literals import Labels
 from mdpc.language.syntax.tree import Tree
 from mdpc.language.types import Converter, describe
@@ -45,6 +45,8 @@ class Symbol:
 
 
 class Context:
+    """What the checks of one file share. `allowance` raises the limits of work for a long text."""
+
     def __init__(self, rules: Mapping[str, Rule], allowance: int = 0) -> None:
         self.rules = rules
         self.overrides = Overrides()  # as `objective.set_constants` has rewritten them
@@ -64,7 +66,7 @@ class Context:
         self.senses: dict[str, Span] = {}  # where `reward` and `cost` first stand
         self.amounts: dict[str, Span] = {}  # where each name of an amount first stands
         self.view: ir.View | None = None
-        self.timed: Span | None = None  # a `race`, or a `per time`
+        self.timed: Span | None = None  # the first `race` or `per time` that was checked
         self.slots = 0  # variables and array elements in the state
         self.has_step = False
         self.horizon: int | None = None
@@ -73,7 +75,7 @@ class Context:
         self.errors = 0
         self._serial = 0
 
-    def names_behind(self, trees: Iterable[Tree], skipped: Iterable[str] = ()) -> set[str]:
+    def dependencies(self, trees: Iterable[Tree], skipped: Iterable[str] = ()) -> set[str]:
         """The names that the trees read, directly or through constants and functions."""
         seen, pending = {*skipped}, [*trees]
         while pending:
@@ -101,7 +103,7 @@ class Context:
             self.errors += diagnostic.level == "error" and key not in self.diagnostics
             self.diagnostics.setdefault(key, diagnostic)
             if self.errors >= limits.ERRORS:
-                raise self.fatal(SpecError(too_many()))
+                raise self.fatal(SpecError(too_many_errors()))
 
     def error(
         self, message: str, span: Span, *related: tuple[Span, str], hint: str | None = None
@@ -129,20 +131,20 @@ class Context:
 
     @contextmanager
     def deeper(self, tree: Tree, levels: int = 1) -> Iterator[None]:
-        self.reach(tree, levels)
+        self.check_depth(tree, levels)
         self.depth += levels
         try:
             yield
         finally:
             self.depth -= levels
 
-    def reach(self, tree: Tree, levels: int) -> None:
-        """Notes that the IR for a tree is nested so many levels below the present one."""
+    def check_depth(self, tree: Tree, levels: int) -> None:
+        """Enforces the limit on nesting, for IR that lies `levels` below the present depth."""
         self.deepest = max(self.deepest, self.depth + levels)
         if self.depth + levels > limits.NESTING:
             raise self.fatal(too_deep(tree.span))
 
-    def grow(self, nodes: int, call: Tree) -> None:
+    def count_inlined(self, nodes: int, call: Tree) -> None:
         """Counts the nodes that inlining a `def` adds, and enforces the limit on them."""
         self.nodes += nodes
         self.evaluator.work -= _NODE_WORK
@@ -151,7 +153,7 @@ class Context:
             hint = "a `def` that uses another twice doubles in size; keep the value in a `let`"
             raise self.fatal(error(f"{message}{limits.EXPANDED_NODES:,} parts", call.span, hint))
 
-    def hidden(self, name: str, type: ir.Type, span: Span) -> ir.Local:
+    def fresh_local(self, name: str, type: ir.Type, span: Span) -> ir.Local:
         """A new local, under a name that no user can write."""
         self._serial += 1
         return ir.Local(type=type, span=span, name=f"{name}#{self._serial}")
@@ -210,7 +212,7 @@ class Scope:
     def check(self, tree: Tree) -> ir.Expr:
         context, tree = self.context, tree.ungrouped()
         if self.call:
-            context.grow(1, self.call)
+            context.count_inlined(1, self.call)
         if not tree.children:
             return context.rules[tree.kind](self, tree)
         with context.deeper(tree):
@@ -230,6 +232,7 @@ class Scope:
         return results
 
     def both(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+        """Like `each`, for two checks of different types."""
         results: list[Any] = self.each((first, second), call)
         return results[0], results[1]
 

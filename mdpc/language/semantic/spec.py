@@ -13,8 +13,9 @@ from mdpc.language.overrides import Overrides
 from mdpc.language.semantic import (
     amounts,
     declarations,
-    intervals,
+    distributions,
     objective,
+    real_domains,
     shapes,
     statements,
     tables,
@@ -106,8 +107,8 @@ def _spec(scope: Scope, lines: Declarations, overrides: Overrides) -> ir.Spec | 
         span=lines.head,
         **parts,
     )
-    intervals.check_real_actions(scope, spec)
-    spec = intervals.with_grids(scope, upgraded(spec), overrides.grid)
+    real_domains.check_real_actions(scope, spec)
+    spec = real_domains.with_grids(scope, upgraded(spec), overrides.grid)
     spec = objective.timed(context, spec)
     spec = constrained(scope, spec, lines.all("constraint"), overrides)
     spec = with_start(scope, spec, overrides.start)
@@ -122,7 +123,7 @@ def _name(lines: Declarations) -> str:
 def _policies(scope: Scope, lines: Declarations) -> list[ir.Policy]:
     def policy(tree: Tree) -> ir.Policy:
         name, choice = tree.children
-        return statements.policy(scope, name.name, choice, name.span)
+        return distributions.policy(scope, name.name, choice, name.span)
 
     return scope.each(lines.all("policy"), policy)
 
@@ -174,7 +175,7 @@ def _action(scope: Scope, declared: ir.Action, tree: Tree) -> ir.Action:
     guard = None
     with scope.context.attempt():
         if guard := condition and scope.condition(condition):
-            intervals.refuse_real_parameters(guard, declared.parameters, "a guard")
+            real_domains.refuse_real_parameters(guard, declared.parameters, "a guard")
     return declared.model_copy(update={"guard": guard, "body": statements.check_body(scope, block)})
 
 

@@ -1,9 +1,4 @@
-"""Type checking of statements and distributions.
-
-A local has one type, the widest of all that is assigned to it. A distribution is first lowered to
-statements in which each path ends in a `Choose` of its outcome. An assignment, or a policy's
-choice of an action, then takes the place of each `Choose`.
-"""
+"""Type checking of statements. A local has one type, the widest of all that is assigned to it."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,26 +8,25 @@ from functools import partial
 from typing import Any
 
 from mdpc import ir
-from mdpc.diagnostics import Diagnostic, Span, SpecError, error
-from mdpc.ir.visit import has_draw, rewrite
+from mdpc.diagnostics import Diagnostic, SpecError, error
+from mdpc.ir.visit import replace_choices
 from mdpc.language import spelling
 from mdpc.language.semantic import (
     amounts,
-    composite_draws,
     containers,
     expressions,
-    intervals,
     shapes,
 )
-from mdpc.language.semantic.constants import fold, literal, named
-from mdpc.language.semantic.expressions import arms, pruned
-from mdpc.language.semantic.messages import MAP_ORDER, mismatch, quote, with_article
+from mdpc.language.semantic.constants import with_local
+from mdpc.language.semantic.distributions import distribution, outcomes
+from mdpc.language.semantic.expressions import if_statement
+from mdpc.language.semantic.messages import quote, with_article
 from mdpc.language.semantic.scope import Scope
 from mdpc.language.syntax.tree import Tree
 from mdpc.language.types import container, describe, is_ragged
 
 Target = tuple[ir.Local | ir.Next, tuple[ir.Expr, ...]]  # with its indices
-_NEXT = "^(next|new)_|_(next|new|prime)$"
+_NEXT = "^(next|new)_|_(next|new|prime)$"  # as in `next_x`, written where `x'` is meant
 
 
 def check_body(scope: Scope, tree: Tree, *, in_start: bool = False) -> ir.Body:
@@ -103,7 +97,7 @@ def _break(scope: Scope, tree: Tree) -> ir.Body:
 def _branch(scope: Scope, tree: Tree) -> ir.Body:
     *pairs, last = tree.children
     bodies = [_block(scope, block) if block else () for block in (*pairs[1::2], last)]
-    return _if_statement(scope.each(pairs[::2], scope.condition), bodies, tree.span)
+    return if_statement(scope.each(pairs[::2], scope.condition), bodies, tree.span)
 
 
 def _chance(scope: Scope, tree: Tree) -> ir.Body:
@@ -188,7 +182,7 @@ def _draw_statement(scope: Scope, tree: Tree) -> ir.Body:
             partial(_target, scope, left, "~"), partial(distribution, scope, right)
         )
         target = _widened(scope, target, list(outcomes(drawn)))
-    return _substitute_outcomes(drawn, partial(_assignment, scope, target, tree))
+    return replace_choices(drawn, partial(_assignment, scope, target, tree))
 
 
 @contextmanager
@@ -284,186 +278,11 @@ def _assignment(scope: Scope, target: Target, tree: Tree, value: ir.Expr) -> ir.
     fills = isinstance(type, ir.Array) and not isinstance(value.type, ir.Array)
     if fills and isinstance(whole, ir.Next):
         item = scope.expect(value, type.element, f"each element of {subject}")
-        value = named(
+        value = with_local(
             scope, item, lambda x: containers.made_array(scope, [x] * type.length, x.span)
         )
     value = scope.expect(value, type, subject)
     return ir.Assign(span=tree.span, target=whole, indices=indices, value=value)
-
-
-def distribution(scope: Scope, tree: Tree, certain: bool = False) -> ir.Body:
-    """With `certain`, a plain value may stand for the distribution that always gives it."""
-    tree = tree.ungrouped()
-    with scope.context.deeper(tree):
-        if tree.kind == "conditional":
-            return _either(scope, tree, certain)
-        if tree.kind == "map" and tree.children:
-            return _written_map(scope, tree)
-        if tree.kind in ("call", "name") and (body := _named(scope, tree, certain)):
-            return body
-        return _value(scope, scope.check(tree), tree.span, certain)
-
-
-def _outcome(value: ir.Expr) -> ir.Body:
-    return (ir.Choose(span=value.span, action=value),)
-
-
-def _if_statement(conditions: list[ir.Expr], bodies: list[ir.Body], span: Span) -> ir.Body:
-    conditions, bodies = pruned(conditions, bodies)
-    taken = tuple(ir.Arm(head=h, body=b) for h, b in zip(conditions, bodies, strict=False))
-    return (ir.If(span=span, arms=taken, otherwise=bodies[-1]),) if taken else bodies[0]
-
-
-def _either(scope: Scope, tree: Tree, certain: bool) -> ir.Body:
-    heads, tails = arms(tree)
-    conditions, bodies = scope.both(
-        lambda: scope.each(heads, scope.condition),
-        lambda: scope.each(tails, partial(distribution, scope, certain=certain)),
-    )
-    return _if_statement(conditions, bodies, tree.span)
-
-
-def _written_map(scope: Scope, tree: Tree) -> ir.Body:
-    keys, weights = scope.both(
-        lambda: scope.each(tree.children[::2], scope.check),
-        lambda: scope.each(tree.children[1::2], partial(_weight, scope)),
-    )
-    ways = (ir.Arm(head=p, body=_outcome(key)) for key, p in zip(keys, weights, strict=True))
-    return (ir.Chance(span=tree.span, arms=tuple(ways)),)
-
-
-def _weight(scope: Scope, tree: Tree) -> ir.Expr:
-    weight = scope.check(tree)
-    if not scope.types.fits(weight.type, ir.REAL):
-        look_up = "to look an action up, write `{...}[state]`, or a variable in place of `state`"
-        raise mismatch(
-            weight, "a probability", hint=look_up if weight.type == ir.ACTION else MAP_ORDER
-        )
-    return scope.types.convert(weight, ir.REAL)
-
-
-def _named(scope: Scope, tree: Tree, certain: bool) -> ir.Body | None:
-    name, *arguments = tree.children if tree.kind == "call" else [tree]
-    if any(argument.kind == "generator" for argument in arguments):
-        return None
-    symbol = scope.find(name.name)
-    if symbol and symbol.kind == "function" and scope.use(name):
-        inner, body, bindings = expressions.enter_function(scope, symbol, tree, arguments)
-        scope.context.grow(1, inner.call or tree)
-        bind = (ir.Assign(span=tree.span, target=local, value=value) for local, value in bindings)
-        return (*bind, *distribution(inner, body, certain))
-    if not symbol and name.name in ("round", "floor", "ceil") and len(arguments) == 1:
-        inner_body = distribution(scope, arguments[0], certain=True)
-        is_drawn = certain or has_draw(inner_body)
-        return (
-            composite_draws.rounded(scope, name.name, inner_body, tree.span) if is_drawn else None
-        )
-    # Only what can be called hides a distribution, so `beta(2, 3)` can stand beside `const beta`.
-    is_hidden = symbol and symbol.kind == "action"
-    if is_hidden or tree.kind != "call" or name.name not in spelling.DISTRIBUTIONS:
-        return None
-    usage = spelling.DISTRIBUTION_PARAMETERS[name.name]
-    if name.name == "uniform" and len(arguments) == 2:
-        hint = "write `uniform(low..high)` for integers, or `uniform(real(low, high))`"
-        raise error("`uniform` takes 1 argument, not 2", tree.span, hint)
-    expressions.check_count(tree, name.name, usage, len(arguments))
-    return _built_in(scope, name.name, arguments, tree.span)
-
-
-def _built_in(scope: Scope, name: str, arguments: list[Tree], span: Span) -> ir.Body:
-    first = arguments[0]
-    match name:
-        case "uniform":
-            return _uniform(scope, first, span)
-        case "categorical":
-            return _draw(scope, name, [_weights(scope, scope.check(first))], span)
-        case "bernoulli":
-            yes, no = (_outcome(literal(value, ir.BOOL, span)) for value in (True, False))
-            success = ir.Arm(head=scope.real(first), body=yes)
-            return (ir.Chance(span=span, arms=(success,), otherwise=no),)
-        case "binomial":
-            both = scope.both(
-                lambda: scope.expect(scope.check(first), ir.INT, "the `n` of `binomial(n, p)`"),
-                lambda: scope.real(arguments[1]),
-            )
-            return _draw(scope, name, list(both), span)
-        case "hypergeometric":
-            return _draw(scope, name, scope.each(arguments, scope.integer), span)
-        case "multinomial":
-            trials, weights = scope.both(
-                lambda: scope.integer(first), lambda: _weights(scope, scope.check(arguments[1]))
-            )
-            return composite_draws.multinomial(scope, trials, weights, span)
-    return _draw(scope, name, scope.each(arguments, scope.real), span)
-
-
-def _uniform(scope: Scope, tree: Tree, span: Span) -> ir.Body:
-    if intervals.is_interval(scope, tree):
-        ends = intervals.bounded_ends_of(scope, tree, "`uniform`")
-        return _draw(scope, "real_uniform", [ends.low, ends.high], span)
-    varies = expressions.may_vary(scope, tree) or tree.names() & {"step", "state"}
-    generator = tree.children[0] if tree.kind == "comprehension" and varies else None
-    if generator and (body := composite_draws.uniform_among(scope, generator, span)):
-        return body
-    over, _ = containers.iterable(scope, tree)
-    if isinstance(over, ir.Range):
-        return _draw(scope, "uniform", [over.low, over.high], span)
-    terms = containers.call(scope, "len", over, span), literal(1, ir.INT, span)
-    last = fold(scope, ir.Sum(type=ir.INT, span=span, terms=terms, subtracted=(False, True)))
-    return _draw(scope, "uniform", [literal(0, ir.INT, span), last], span, among=over)
-
-
-def _weights(scope: Scope, array: ir.Expr) -> ir.Expr:
-    if not (isinstance(array.type, ir.Array) and scope.types.fits(array.type.element, ir.REAL)):
-        hint = "a map is a distribution as it stands" if isinstance(array.type, ir.Map) else None
-        raise mismatch(array, "an array of probabilities", hint=hint)
-    return scope.types.convert(array, ir.Array(element=ir.REAL, length=array.type.length))
-
-
-def _value(scope: Scope, value: ir.Expr, span: Span, certain: bool) -> ir.Body:
-    if not isinstance(value.type, ir.Map):
-        if certain:
-            return _outcome(value)
-        hint = "`=` sets a value that is certain, and `{value: 1}` is its distribution"
-        if isinstance(value.type, ir.Array):
-            hint = "`uniform(...)` draws an element, and `categorical(...)` an index by its weight"
-        raise mismatch(value, "a distribution", hint=hint)
-    if not scope.types.fits(value.type.value, ir.REAL):
-        raise error("the values of this map must be probabilities", span)
-    keys, weights = (containers.call(scope, part, value, span) for part in ("keys", "values"))
-    return _draw(scope, "categorical", [_weights(scope, weights)], span, among=keys)
-
-
-def _draw(
-    scope: Scope, name: Any, arguments: list[ir.Expr], span: Span, among: ir.Expr | None = None
-) -> ir.Body:
-    drawn = scope.context.hidden("", ir.REAL if name in ir.REAL_DISTRIBUTIONS else ir.INT, span)
-    draw = ir.Draw(span=span, target=drawn, distribution=name, arguments=tuple(arguments))
-    return (draw, *_outcome(containers.element(scope, among, drawn, span) if among else drawn))
-
-
-def outcomes(body: ir.Body) -> Iterator[ir.Expr]:
-    last = body[-1]
-    if isinstance(last, ir.Choose):
-        yield last.action
-    elif isinstance(last, ir.If | ir.Chance):
-        for inner in filter(None, (*(arm.body for arm in last.arms), last.otherwise)):
-            yield from outcomes(inner)
-
-
-def _substitute_outcomes(body: ir.Body, use: Callable[[ir.Expr], ir.Statement]) -> ir.Body:
-    """Replaces each `Choose` by the statement that `use` makes of its outcome."""
-    return rewrite(body, lambda node: use(node.action) if isinstance(node, ir.Choose) else node)
-
-
-def policy(scope: Scope, name: str, tree: Tree, span: Span) -> ir.Policy:
-    def choose(action: ir.Expr) -> ir.Statement:
-        return ir.Choose(span=action.span, action=scope.expect(action, ir.ACTION))
-
-    body = _substitute_outcomes(distribution(scope, tree, certain=True), choose)
-    checked = ir.Policy(name=name, body=body, span=span)
-    intervals.check_real_actions(scope, checked)
-    return checked
 
 
 _CHECKS: dict[str, Callable[[Scope, Tree], ir.Body]] = {

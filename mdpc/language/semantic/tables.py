@@ -19,8 +19,8 @@ from mdpc.language.semantic.declarations import TABLE_LINES, Declarations
 from mdpc.language.semantic.evidence import evidence
 from mdpc.language.semantic.messages import (
     exact_fractions,
+    not_finite,
     per_cent,
-    quote,
     too_many_actions,
     with_article,
 )
@@ -32,7 +32,7 @@ from mdpc.language.syntax.literals import Label, Labels, label
 from mdpc.language.syntax.parser import parse_part
 from mdpc.language.syntax.table_kernels import ROW, START, TERMINAL, WordIndex
 from mdpc.language.syntax.tree import Tree
-from mdpc.language.types import known
+from mdpc.language.types import declared_label
 
 
 def declare_labels(context: Context, lines: Declarations) -> None:
@@ -87,6 +87,8 @@ def spec_fields(scope: Scope, lines: Declarations) -> dict[str, Any]:
 
 
 class _RowReader:
+    """Reads a table's lines into columns, from syntax trees and from runs of plain lines."""
+
     def __init__(self, scope: Scope, source: Source) -> None:
         self.failed = False
         self.named: dict[int, Named] = {}  # by where their line starts
@@ -94,7 +96,7 @@ class _RowReader:
         self._formulas: dict[str, ir.Expr] = {}  # by their text
 
     def read(self, trees: list[Tree]) -> Lines:
-        """A line for each state of each line, in the order written."""
+        """The lines in the order written. A `terminal` line gives one for each of its states."""
         pieces = [tree if isinstance(tree, Run) else self._line(tree) for tree in trees]
         sizes = [piece.count if isinstance(piece, Run) else len(piece) for piece in pieces]
         lines, runs = Lines.empty(sum(sizes)), []
@@ -110,7 +112,7 @@ class _RowReader:
         return lines
 
     def formula(self, start: int, end: int) -> ir.Expr:
-        """The amount at a place. Its spans are those of the first that is written alike."""
+        """The amount at a place. Equal texts share one expression, with the spans of the first."""
         if (text := self._source.text[start:end]) not in self._formulas:
             self._formulas[text] = self._scope.real(parse_part(Span(self._source, start, end)))
         return self._formulas[text]
@@ -133,7 +135,7 @@ class _RowReader:
         if pay:
             self._context.note_sense(pay.children[0].span)
         (kind, state, action, target), (probability, reward) = scope.both(
-            lambda: self._heads(tree),
+            lambda: self._kind_and_labels(tree),
             lambda: scope.each(zip(written, (1.0, 0.0), strict=True), self._amount),
         )
         if named := named_in(scope, tree):
@@ -143,7 +145,7 @@ class _RowReader:
             kind, state, action, target, probability, reward, (tree.start, tree.end), places
         )
 
-    def _heads(self, tree: Tree) -> tuple[Any, ...]:
+    def _kind_and_labels(self, tree: Tree) -> tuple[Any, ...]:
         if tree.kind == "row":
             pairs = zip(tree.children, ("state", "action", "state"), strict=False)
             return ROW, *self._scope.each(pairs, lambda pair: self._index(*pair))
@@ -167,7 +169,7 @@ class _RowReader:
             hint = f"that is {with_article(other)}; a row is `STATE, ACTION -> TARGET`"
         elif len(labels) == 1 and isinstance(labels.listed[0], int):
             hint = f"`{kind}s` does not count them: it lists each one, as in `{kind}s 0, 1, 2`"
-        return labels[known(value, labels, kind, span, hint)]
+        return labels[declared_label(value, labels, kind, span, hint)]
 
     def _amount(self, given: tuple[Tree | None, float]) -> float:
         tree, default = given
@@ -182,18 +184,19 @@ class _RowReader:
             for sense in scanned.senses:
                 self._context.note_sense(sense)
             for unparsed in scanned.unparsed:
-                self._close(unparsed)
+                self._fill_in(unparsed)
             wrong = (lines.state | lines.action | lines.target) < 0
             wrong |= np.isinf(lines.probability) | np.isinf(lines.reward)
-            for row in np.flatnonzero(wrong):  # the grammar has the last word, and the messages
+            # The parser reads these lines again, and reports any error in them.
+            for row in np.flatnonzero(wrong):
                 if line := self._line(Span(self._source, *lines.place[row].tolist())):
                     lines[row : row + 1] = line
 
-    def _close(self, unparsed: Unparsed) -> None:
+    def _fill_in(self, unparsed: Unparsed) -> None:
+        """Reads the labels or amounts that the kernels could not."""
         value = self._value if unparsed.kind == "amount" else partial(self._respelt, unparsed.kind)
-        unparsed.column[unparsed.rows] = np.array(list(map(value, *unparsed.places.T.tolist())))[
-            unparsed.ways
-        ]
+        values = np.array(list(map(value, *unparsed.places.T.tolist())))
+        unparsed.column[unparsed.rows] = values[unparsed.ways]
 
     def _respelt(self, kind: str, start: int, end: int) -> int:
         """The index of a label that is not written as it was declared, or -1."""
@@ -230,11 +233,11 @@ class _RowReader:
                 if (code or kind == START) and not math.isfinite(values[-1]):
                     raise SpecError
             except SpecError:
-                self._explain(Span(self._source, start, end), states[owner] if code else None)
+                self._report_amount(Span(self._source, start, end), states[owner] if code else None)
         if not self.failed:
             amounts[rows] = values
 
-    def _explain(self, amount: Span, state: Label | None) -> None:
+    def _report_amount(self, amount: Span, state: Label | None) -> None:
         """Works out an amount that has failed once more, so that the message has its own place."""
         self.failed = True
         with self._context.attempt():
@@ -242,7 +245,7 @@ class _RowReader:
                 raise error("the start cannot depend on `step`", amount)
             expr = self._scope.real(parse_part(amount))
             value = self._context.evaluator.compile(expr)({"state": state})
-            raise error(f"{quote(amount)} is {value}, but it must be finite", amount)
+            raise not_finite(value, amount)
 
 
 def _constant(expr: ir.Expr) -> float:
@@ -252,6 +255,8 @@ def _constant(expr: ir.Expr) -> float:
 
 
 class _TableChecker:
+    """Checks the lines against one another, and builds the `ir.Table`."""
+
     def __init__(self, scope: Scope, source: Source) -> None:
         self._scope, self._context, self._source = scope, scope.context, source
         self._declared = scope.context.labels["state"]
@@ -342,7 +347,7 @@ class _TableChecker:
         return () if line.place[0] == again.place[0] else ((self._span(line.place), "first here"),)
 
     def _check_repeats(self, rows: Lines, pairs: np.ndarray) -> None:
-        # One quick sort finds the few rows that may be repeats. A key that wraps only adds some.
+        # One quick sort finds the few rows that may be repeats. An overflow only adds some.
         keys = pairs * len(self._states) + rows.target
         if (keys[1:] > keys[:-1]).all():
             return
@@ -398,10 +403,10 @@ class _TableChecker:
 
     def _terminals(self, lines: Lines) -> Iterator[ir.Terminal]:
         """One `Terminal` for all the constant worths, and one for each line that reads `step`."""
-        is_open = np.isnan(lines.reward)
-        if not is_open.all():
-            yield self._terminal(lines[~is_open])
-        for offset in sorted(set(lines.place[is_open, 0].tolist())):
+        reads_step = np.isnan(lines.reward)
+        if not reads_step.all():
+            yield self._terminal(lines[~reads_step])
+        for offset in sorted(set(lines.place[reads_step, 0].tolist())):
             yield self._terminal(lines[lines.place[:, 0] == offset])
 
     def _terminal(self, lines: Lines) -> ir.Terminal:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from mdpc import ir
 from mdpc.diagnostics import SpecError, error
-from mdpc.ir.visit import has_draw, rewrite
-from mdpc.language.semantic import statements
+from mdpc.ir.visit import has_draw, replace_choices
+from mdpc.language.semantic import distributions
 from mdpc.language.semantic.constants import constant
 from mdpc.language.semantic.declarations import Declarations
 from mdpc.language.semantic.messages import quote
@@ -38,7 +38,7 @@ def uncertain_constants(scope: Scope, lines: Declarations) -> tuple[Uncertain, .
 
 def _checked(scope: Scope, tree: Tree, uncertain: set[str]) -> Uncertain:
     name, _, written = tree.children
-    for other in sorted(scope.context.names_behind([written], [name.name]) & uncertain):
+    for other in sorted(scope.context.dependencies([written], [name.name]) & uncertain):
         hint = "for correlated constants, work out both from a third that is uncertain"
         raise error(f"this distribution reads `{other}`, which is uncertain", written.span, hint)
     symbol = scope.context.symbols[name.name]
@@ -51,23 +51,21 @@ def _checked(scope: Scope, tree: Tree, uncertain: set[str]) -> Uncertain:
         and not scope.find("dirichlet")
     ):
         return _dirichlet(scope, name, like, written)
-    body = statements.distribution(scope, written)
+    body = distributions.distribution(scope, written)
     for node in (node for statement in body for node in statement.walk()):
         if isinstance(node, ir.Current | ir.Step):
             raise error(f"the distribution of a constant cannot read {quote(node.span)}", node.span)
-    type = scope.types.common_type(list(statements.outcomes(body)), "the outcomes of a draw")
+    type = scope.types.common_type(list(distributions.outcomes(body)), "the outcomes of a draw")
     if not has_draw(body) or not (scope.types.fits(type, like) or scope.types.fits(like, type)):
         message = f"`{name.name}` is {describe(like)}, but this draws {describe(type)}"
         raise error(message, written.span)
     variable = _variable(name, type, written)
     target = ir.Next(type=type, span=name.span, name=name.name)
 
-    def assign(node: ir.Node) -> ir.Node:
-        if not isinstance(node, ir.Choose):
-            return node
-        return ir.Assign(span=written.span, target=target, value=scope.expect(node.action, type))
+    def assign(outcome: ir.Expr) -> ir.Statement:
+        return ir.Assign(span=written.span, target=target, value=scope.expect(outcome, type))
 
-    return Uncertain(variable, rewrite(body, assign))
+    return Uncertain(variable, replace_choices(body, assign))
 
 
 def _variable(name: Tree, type: ir.Type, written: Tree) -> ir.Variable:

@@ -56,6 +56,7 @@ def _overwritten(spec: ir.Spec) -> Iterator[Diagnostic]:
 
 
 def _sets_next(assignment: ir.Assign) -> str:
+    """The name of the state variable that is set, or "" for a local."""
     return assignment.target.name if isinstance(assignment.target, ir.Next) else ""
 
 
@@ -90,9 +91,7 @@ def _set_unread(body: ir.Body, read: set[str]) -> dict[str, ir.Assign]:
     for statement in body:
         if isinstance(statement, ir.If | ir.Chance):
             read |= {name for arm in statement.arms for name in _read(arm.head)}
-            bodies = [arm.body for arm in statement.arms]
-            bodies += [] if statement.otherwise is None else [statement.otherwise]
-            first, *others = (_set_unread(inner, read) for inner in bodies)
+            first, *others = (_set_unread(block, read) for block in blocks_of(statement))
             lost = {n: s for n, s in first.items() if all(n in other for other in others)} | lost
             continue
         read.update(_read(statement))
@@ -104,6 +103,7 @@ def _set_unread(body: ir.Body, read: set[str]) -> dict[str, ir.Assign]:
 
 
 def _read(root: ir.Node) -> Iterator[str]:
+    """The variables whose next values are read."""
     targets = {id(node.target) for node in root.walk() if isinstance(node, ir.Assign)}
     return (n.name for n in root.walk() if isinstance(n, ir.Next) and id(n) not in targets)
 

@@ -34,9 +34,7 @@ from mdpc.language.syntax.table_kernels import (
 )
 from mdpc.language.syntax.tree import Tree
 
-MIN_FILE_LENGTH = (
-    20_000  # characters in a file; a shorter one is parsed before the patterns compile
-)
+MIN_FILE_LENGTH = 20_000  # characters; a shorter file is parsed sooner than the patterns compile
 _SHORTEST_ARRAY = 200  # characters; one that was typed by hand keeps its tree, for the warnings
 _WINDOWS = (4_000, 32_000, *[200_000] * 15)  # characters that are scanned in turn, for one run
 
@@ -46,7 +44,7 @@ _PLAIN = r"-?(?:0|[1-9][0-9]{0,17}+)(?:\.[0-9]++)?+(?:[eE](?:-[0-9]++|\+?[0-9]{1
 _MAYBE_A_LINE = r'(?:start|terminal)[ \t]++(?!when\b|\{)|"|[^\s,]++[ \t]*+,'
 
 is_plain = re.compile(_PLAIN).fullmatch
-_MIN_LINES_FOR_THREADS = 200_000  # lines
+_MIN_LINES_FOR_THREADS = 200_000
 
 
 def data_at(kind: str, source: Source, start: int, end: int) -> Tree | None:
@@ -91,13 +89,13 @@ def numbers(run: Tree) -> Any:
 
 
 class Run(Tree):
-    """Plain table lines. A label in them may yet be reserved, or an amount malformed."""
+    """A token for `count` plain table lines. Their labels and amounts are not checked yet."""
 
     __slots__ = ("count",)
     count: int
 
     def scan(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Its code points, and the kinds and places that `scanning.scan` finds in those."""
+        """Its code points, and the kinds and places that `table_kernels.scan` finds in those."""
         text = table_kernels.code_points(self.source.text, self.start, self.end)
         _, kinds, places = _scan(text, self.count + 1)
         return text, kinds[:-1], places[:, :-1]

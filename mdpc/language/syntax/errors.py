@@ -336,9 +336,10 @@ _COMMON_MISTAKES: tuple[Callable[[ErrorContext], Diagnostic | None], ...] = (
 def explain(context: ErrorContext) -> Diagnostic:
     if hint := _pattern_hint(context):
         return replace(_first_word(context) or _unexpected(context), hint=hint)
-    return next(
-        filter(None, (mistake(context) for mistake in _COMMON_MISTAKES)), None
-    ) or _unexpected(context)
+    for mistake in _COMMON_MISTAKES:
+        if diagnostic := mistake(context):
+            return diagnostic
+    return _unexpected(context)
 
 
 def _unexpected(context: ErrorContext) -> Diagnostic:
@@ -416,7 +417,7 @@ def too_deep(span: Span, limit: int = limits.NESTING) -> SpecError:
     return error(message, span, "give its parts names with `let` or `const`")
 
 
-def too_long(span: Span) -> SpecError:
+def too_many_tokens(span: Span) -> SpecError:
     message = f"the file has more words and signs than the limit of {limits.TOKENS:,}"
     hint = "plain table rows and arrays of numbers do not count; pass other data with --data"
     return error(message, span, hint)
@@ -427,5 +428,5 @@ def too_many_lines(span: Span) -> SpecError:
     return error(message, span, "write the model as rules")
 
 
-def too_many() -> Diagnostic:
+def too_many_errors() -> Diagnostic:
     return Diagnostic("error", f"stopped after {limits.ERRORS} errors")

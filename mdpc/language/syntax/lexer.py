@@ -13,15 +13,16 @@ CLOSERS = {"(": ")", "[": "]", "{": "}"}
 OPERATORS = frozenset(
     {"+", "-", "*", "/", "//", "%", "**", "..", "==", "!=", "<", "<=", ">", ">=", "in", "and", "or"}
 )
+# A line goes on after one of these, and before a line that begins with a `_CONTINUATION`.
 _UNFINISHED = OPERATORS | {",", "=", "~", "->", ":", "not", "then", "else", "when"}
-_SEQUEL = re.compile(r"(?:and|or|then|when|else(?![ \t]*->))\b")
+_CONTINUATION = re.compile(r"(?:and|or|then|when|else(?![ \t]*->))\b")
 _ELEMENT_IS_SET = re.compile(r"\[[^\n;#{}]{0,200}\][ \t]*(?:=(?!=)|~)")
 _DECLARATION = re.compile(rf"(?:{'|'.join(sorted(DECLARATIONS))})[ \t]+[\w{{\"]")
 
 
 @cache
 def pattern(terminal: str) -> str:
-    """A terminal's regular expression, to build others from: it captures and gives back nothing."""
+    """A terminal's regular expression, with non-capturing groups and possessive repeats."""
     plain = re.sub(r"\((?!\?)", "(?:", lark_parser("mdp").get_terminal(terminal).pattern.value)
     return "(?:" + plain.replace(")*", ")*+") + ")"
 
@@ -73,7 +74,7 @@ def goes_on(before: Tree, line_end: Tree) -> bool:
 
 def continues(text: str, position: int) -> bool:
     """Whether the line that begins here belongs to the one before."""
-    return bool(_SEQUEL.match(text, position))
+    return bool(_CONTINUATION.match(text, position))
 
 
 def begins_declaration(text: str, position: int) -> bool:

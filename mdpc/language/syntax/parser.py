@@ -117,7 +117,7 @@ class Parser:
         self._previous = token
         self.taken.append(token)
         if len(self.taken) > limits.TOKENS:
-            raise errors.too_long(token.span)
+            raise errors.too_many_tokens(token.span)
         if token.kind in CLOSERS:
             is_block = token.kind == "{" and self._lalr.expects("_END")
             (self._blocks if is_block else self._brackets).append(token)
@@ -157,7 +157,7 @@ class Parser:
             raise other_format
         self.errors.append(diagnostic)
         if len(self.errors) >= limits.ERRORS:
-            raise SpecError(*self.errors, errors.too_many())
+            raise SpecError(*self.errors, errors.too_many_errors())
 
     def _lacks_braces(self, position: int) -> bool:
         return position == self._end or (

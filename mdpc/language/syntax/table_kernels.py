@@ -30,10 +30,10 @@ def _codes(text: str) -> np.ndarray:
 _START, _TERMINAL, _WHEN = _codes("start"), _codes("terminal"), _codes("when")
 _PROB, _REWARD, _COST = _codes("prob"), _codes("reward"), _codes("cost")
 _SD = _codes("sd")
-_JOINERS = tuple(map(_codes, ("if", "then", "else", "in", "and", "or", "not")))
-_BEGINS_JOINER = np.bincount([word[0] for word in _JOINERS], minlength=256)
+_KEYWORDS = tuple(map(_codes, ("if", "then", "else", "in", "and", "or", "not")))
+_BEGINS_KEYWORD = np.bincount([word[0] for word in _KEYWORDS], minlength=256)
 _SPACE, _TAB, _NEWLINE, _HASH, _QUOTE, _ESCAPE, _COMMA, _MINUS, _GREATER = map(ord, ' \t\n#"\\,->')
-_WORD, _OPERATOR, _OPENER, _CLOSER, _ENDER, _BARRED = range(1, 7)
+_WORD, _OPERATOR, _OPENER, _CLOSER, _LINE_END, _BRACE = range(1, 7)
 _CLASSES = np.array([_WORD * (chr(c).isalnum() or c >= 128) for c in range(256)], np.int8)
 for _class, _members in enumerate(("_.", "+-*/%<>=!", "([", ")]", "\n#;", "{}"), _WORD):
     _CLASSES[_codes(_members)] = _class
@@ -43,8 +43,8 @@ for _class, _members in enumerate(("_.", "+-*/%<>=!", "([", ")]", "\n#;", "{}"),
 def scan(text: np.ndarray, kinds: np.ndarray, places: np.ndarray) -> int:
     """Counts the plain lines that the text begins with, and fills in each one's kind.
 
-    `places[part, line]` is where a part starts and ends, or (0, 0) if it is left out. The last
-    entry takes all that there is no other room for, and then has the last line's WHOLE.
+    `places[part, line]` is where a part starts and ends, or (0, 0) if it is left out. Lines beyond
+    the room in `kinds` all overwrite its last entry, whose WHOLE is then that of the last line.
     """
     count, at = 0, max(0, _line_end(text, _blanks(text, 0)))
     while True:
@@ -103,9 +103,9 @@ def _note(line: np.ndarray, part: int, start: int, end: int) -> int:
 @kernel
 def _line_end(text: np.ndarray, at: int) -> int:
     """Skips a line end, and the comments and blank lines that follow it."""
-    if at < 0 or _class_at(text, at) != _ENDER:
+    if at < 0 or _class_at(text, at) != _LINE_END:
         return -1
-    while _class_at(text, at) == _ENDER:
+    while _class_at(text, at) == _LINE_END:
         if _code(text, at) == _HASH:
             while _code(text, at) != _NEWLINE:
                 at += 1
@@ -172,8 +172,8 @@ def _operator(text: np.ndarray, at: int) -> int:
     """One sign of an operator, or a keyword that an operand must follow."""
     if _class_at(text, at) == _OPERATOR:
         return at + 1
-    if _BEGINS_JOINER[min(_code(text, at), 255)]:
-        for word in _JOINERS:
+    if _BEGINS_KEYWORD[min(_code(text, at), 255)]:
+        for word in _KEYWORDS:
             if _word(text, at, word) >= 0:
                 return at + len(word)
     return -1
@@ -192,13 +192,13 @@ def _operand(text: np.ndarray, at: int) -> int:
         kind = _class_at(text, end)
         if not depth and kind != _OPENER:
             return end if end > at else -1
-        if kind >= _ENDER or _code(text, end) == _QUOTE:
+        if kind >= _LINE_END or _code(text, end) == _QUOTE:
             return -1
         depth += int(kind == _OPENER) - int(kind == _CLOSER)
         end += 1
 
 
-_WORK_A_NUMBER = 5
+_WORK_PER_NUMBER = 5
 _POINT, _SLASH, _ZERO = map(ord, "./0")
 _MOST_PLACES = 22  # 5 ** 22 is the last power of five that a real number holds exactly
 _FIVES = 5 ** np.arange(_MOST_PLACES + 1, dtype=np.int64)
@@ -206,7 +206,7 @@ _FIVES = 5 ** np.arange(_MOST_PLACES + 1, dtype=np.int64)
 
 def read_decimals(text: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:
     """Sets the value for each place that is not empty: NaN if it is not such a number."""
-    runner(_read_decimals, _WORK_A_NUMBER * len(values))(text, places, values)
+    runner(_read_decimals, _WORK_PER_NUMBER * len(values))(text, places, values)
 
 
 @kernel
@@ -262,7 +262,7 @@ def _quotient(digits: int, decimals: int) -> float:
     return float(whole | int(rest > 0)) * scale
 
 
-_WORK_A_WORD = 10
+_WORK_PER_WORD = 10
 _BATCH = 256
 
 
@@ -294,7 +294,7 @@ def _slots(words: int) -> np.ndarray:
 
 def _find(table: Table, text: np.ndarray, places: np.ndarray, adding: bool) -> np.ndarray:
     indices = np.empty(len(places), np.int32)
-    runner(_probe, _WORK_A_WORD * len(places))(table, text, places, adding, indices)
+    runner(_probe, _WORK_PER_WORD * len(places))(table, text, places, adding, indices)
     return indices
 
 

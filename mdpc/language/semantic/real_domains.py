@@ -17,6 +17,11 @@ from mdpc.language.syntax.tree import Tree
 _INFINITIES = {"inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
 
 
+def infinity_of(tree: Tree) -> float | None:
+    """The value of `inf` or `-inf`, which are not expressions, or None for any other text."""
+    return _INFINITIES.get("".join(tree.text.split()))
+
+
 def is_interval(scope: Scope, tree: Tree) -> bool:
     tree = tree.ungrouped()
     name = tree.children[0] if tree.kind == "call" else tree
@@ -39,7 +44,7 @@ def ends_of(scope: Scope, tree: Tree) -> ir.Range:
         raise error("`real` takes two ends", tree.span, "write `real(LOW, HIGH)`")
 
     def end(written: Tree) -> ir.Expr:
-        infinity = None if scope.find("inf") else _INFINITIES.get("".join(written.text.split()))
+        infinity = None if scope.find("inf") else infinity_of(written)
         return literal(infinity, ir.REAL, written.span) if infinity else scope.real(written)
 
     low, high = scope.each(tree.children[1:], end)
