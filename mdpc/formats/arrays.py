@@ -19,9 +19,10 @@ from mdpc.formats.transitions import (
     Transitions,
     distribution,
     normalised,
+    pair_error,
     unused,
 )
-from mdpc.language import Program, analyse, spelling
+from mdpc.language import Program, analyse
 from mdpc.matrices import FloatArray, IndexArray, Matrices, index_type
 from mdpc.model import Model
 from mdpc.model.explicit import ExplicitModel, table_of_states
@@ -287,8 +288,7 @@ def _checked_probabilities(
 
     def refuse(row: Any, complaint: str, number: float) -> None:
         action, state = actions[pairs.action[row]], states[pairs.state[row]]
-        subject = f"action {spelling.name(action)} in state {spelling.name(state)}"
-        raise error(f"{subject} {complaint.format(f'{number:.10g}')}")
+        raise pair_error(state, action, complaint, number)
 
     P = pairs.P
     if not P.shape[0]:

@@ -3,13 +3,21 @@
 A state that has no rows is terminal. Rows without a state and an action give the start.
 """
 
-import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from unicodedata import normalize
 
 import numpy as np
 
 from mdpc.diagnostics import Diagnostic, Source, Span, error
+from mdpc.formats.headings import (
+    SYNONYMS,
+    check_amounts,
+    index_of,
+    meanings_of,
+    naming_hint,
+    simplified,
+    usual_columns,
+)
 from mdpc.formats.standard_form import action_names, standard_form
 from mdpc.formats.transitions import Name, Transitions, distribution, explicit_start, name_of
 from mdpc.matrices import IndexArray
@@ -18,17 +26,6 @@ from mdpc.reports import Coded, Column, Rows
 from mdpc.reports.csv_reader import CsvColumn, CsvTable, read_csv, read_names, read_number
 from mdpc.reports.serialisation import csv_chunks
 
-# The usual other headings of each column, as `simplified` leaves them.
-SYNONYMS = {
-    "state": "s from fromstate statefrom idstatefrom currentstate source sourcestate origin",
-    "action": "a idaction decision",
-    "next": "nextstate to tostate stateto idstateto newstate target targetstate destination "
-    "successor s' s2 sprime snext nexts",
-    "probability": "p pr prob proba transitionprob transitionprobability",
-    "reward": "r rewards",
-    "cost": "costs",
-    "done": "isdone terminal isterminal terminated",
-}
 _REQUIRED = ("state", "action", "next", "probability")
 _NAMES_SHOWN = 8
 
@@ -131,38 +128,6 @@ def _find_columns(source: Source, given: Mapping[str, str]) -> tuple[CsvTable, d
     return table, indices
 
 
-def meanings_of(synonyms: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
-    """The column that each simplified heading stands for."""
-    for name in given.keys() - synonyms.keys():
-        raise error(f"unknown column {name!r}", hint=f"the columns are {', '.join(synonyms)}")
-    meanings = {word: name for name, words in synonyms.items() for word in (name, *words.split())}
-    return meanings | {simplified(heading): name for name, heading in given.items()}
-
-
-def index_of(table: CsvTable, heading: str) -> int:
-    if (index := table.find(heading.strip())) is None:
-        raise error(f"no column is called {heading}", table.header)
-    return index
-
-
-def usual_columns(
-    table: CsvTable, synonyms: Mapping[str, str], known: Collection[str], taken: Collection[int]
-) -> dict[str, int]:
-    """The columns that are not `known` yet and have a usual heading."""
-    settled = {*known, *("reward", "cost") * ("reward" in known or "cost" in known)}
-    free = {i: simplified(h) for i, h in enumerate(table.headings) if i not in taken}
-    indices = {}
-    for name in (name for name in synonyms if name not in settled):
-        found = [i for i, word in free.items() if word == name]
-        found = found or [i for i, word in free.items() if word in synonyms[name].split()]
-        if len(found) > 1:
-            both = " and ".join(table.headings[index] for index in found)
-            raise error(f"{both} could each be the column {name}", table.header, naming(name))
-        if found:
-            indices[name] = found[0]
-    return indices
-
-
 def listed(names: Sequence[Name]) -> str:
     more = len(names) - _NAMES_SHOWN
     return ", ".join(map(str, names[:_NAMES_SHOWN])) + f" and {more:,} more" * (more > 0)
@@ -172,26 +137,8 @@ def _check_columns(table: CsvTable, indices: Mapping[str, int]) -> None:
     for name in _REQUIRED:
         if name not in indices:
             log = "; for a log of observed steps, give --from log" * (name == "probability")
-            raise error(f"the column {name} is missing", table.header, naming(name) + log)
+            raise error(f"the column {name} is missing", table.header, naming_hint(name) + log)
     check_amounts(table, indices, has_others=sum(map(bool, table.headings)) > len(indices))
-
-
-def check_amounts(table: CsvTable, found: Collection[str], has_others: bool) -> None:
-    """A column that has no known meaning may hold the rewards."""
-    if "reward" in found and "cost" in found:
-        hint = "pick one, with --columns reward=HEADING or --columns cost=HEADING"
-        raise error("a model has either rewards or costs, not both", table.header, hint)
-    if has_others and "reward" not in found and "cost" not in found:
-        raise error("no column is called reward or cost", table.header, naming("reward"))
-
-
-def naming(name: str) -> str:
-    return f"say which it is, with --columns {name}=HEADING"
-
-
-def simplified(heading: str) -> str:
-    """The heading without letter case, spacing, punctuation, or a unit in brackets."""
-    return re.sub(r"(?<=.)[(\[].*|[^\w']|_", "", heading.casefold().replace("\u2019", "'"))
 
 
 def names_in(*columns: CsvColumn) -> tuple[list[Name], list[IndexArray]]:

@@ -10,14 +10,23 @@ import numpy as np
 from mdpc import limits
 from mdpc.diagnostics import Diagnostic, Source, counted, error
 from mdpc.formats import csv
+from mdpc.formats.headings import (
+    SYNONYMS,
+    check_amounts,
+    index_of,
+    meanings_of,
+    naming_hint,
+    simplified,
+    usual_columns,
+)
 from mdpc.formats.transitions import Name, Transitions, unused
 from mdpc.language.spelling import suggestion
 from mdpc.matrices import FloatArray, IndexArray
 from mdpc.reports.csv_reader import CsvColumn, CsvTable, read_csv
 
-THIN = 10  # a state-action pair with fewer observations is named in a warning
+_FEW = 10  # a state-action pair with fewer observations is named in a warning
 
-_SYNONYMS = {name: words for name, words in csv.SYNONYMS.items() if name != "probability"}
+_SYNONYMS = {name: words for name, words in SYNONYMS.items() if name != "probability"}
 _SYNONYMS["state"] += " obs observation"
 _SYNONYMS["next"] += " nextobs nextobservation statenext"
 _SYNONYMS |= {
@@ -62,21 +71,19 @@ def read(
     csv.warn_of_case(states, actions, warn)
     is_terminal = _flagged(states, terminal)
     if ignored := steps.count[is_terminal[steps.state]].sum():
-        warn(
-            Diagnostic(
-                "warning", f"left out: {counted(round(ignored), 'step')} from a terminal state"
-            )
-        )
+        message = f"left out: {counted(round(ignored), 'step')} from a terminal state"
+        warn(Diagnostic("warning", message))
     steps = steps[~is_terminal[steps.state] & (steps.count > 0)]
     if not len(steps.row):
         raise error(f"{source.name} has no steps")
-    is_left = np.append(np.bincount(steps.state, minlength=len(states)) > 0, [True, True])
-    _refuse_dead_ends(table, states, steps, ~is_left[: len(states)] & ~is_terminal)
-    if (is_cut := steps.done & is_left[steps.target]).any():
+    # The two added entries serve the targets _END and -1, which always lead to the added state.
+    has_steps = np.append(np.bincount(steps.state, minlength=len(states)) > 0, [True, True])
+    _refuse_dead_ends(table, states, steps, ~has_steps[: len(states)] & ~is_terminal)
+    if (is_cut := steps.done & has_steps[steps.target]).any():
         steps = replace(steps, target=np.where(is_cut, np.int32(len(states)), steps.target))
         states = [*states, unused("end", states)]
     estimate = _estimate(states, actions, steps, "cost" in indices)
-    for warning in _thin_pairs(estimate):
+    for warning in _scarce_data_warnings(estimate):
         warn(warning)
     return _with_prior(estimate, prior) if prior else estimate, []
 
@@ -85,11 +92,11 @@ def _find_columns(
     source: Source, given: Mapping[str, str]
 ) -> tuple[CsvTable, dict[str, list[int]]]:
     """The table, and the indices of each column that it has. A state may take several."""
-    meanings = csv.meanings_of(_SYNONYMS, given)
+    meanings = meanings_of(_SYNONYMS, given)
 
     def with_at_least(count: int) -> CsvTable | None:
         def is_header(cells: set[str]) -> bool:
-            known = {meanings.get(csv.simplified(cell)) for cell in cells} - {None}
+            known = {meanings.get(simplified(cell)) for cell in cells} - {None}
             return len(known) >= count and len(cells - {""}) > 1
 
         return read_csv(source, is_header)
@@ -98,7 +105,7 @@ def _find_columns(
         message = f"{source.name} has no header such as state,action,next,reward"
         raise error(message, hint="add that line, or give --columns state=HEADING,action=...")
     indices = {
-        name: [csv.index_of(table, part) for part in _parts(table, name, heading)]
+        name: [index_of(table, part) for part in _parts(table, name, heading)]
         for name, heading in given.items()
     }
     pairs = _state_variables(table)
@@ -107,7 +114,7 @@ def _find_columns(
     if pairs and "next" not in indices and indices.setdefault("state", [*pairs]) == [*pairs]:
         indices["next"] = list(pairs.values())
     taken = [index for each in indices.values() for index in each]
-    indices |= {n: [i] for n, i in csv.usual_columns(table, _SYNONYMS, indices, taken).items()}
+    indices |= {n: [i] for n, i in usual_columns(table, _SYNONYMS, indices, taken).items()}
     if "next" in indices:
         indices = {name: each for name, each in indices.items() if name not in ("episode", "step")}
     _check_columns(table, indices)
@@ -133,19 +140,19 @@ def _check_columns(table: CsvTable, indices: Mapping[str, list[int]]) -> None:
     for name in ("state", "action", "next"):
         if name not in indices and (name != "next" or "episode" not in indices):
             more = ", or name the episode of consecutive rows with episode=HEADING"
-            hint = csv.naming(name) + more * (name == "next")
+            hint = naming_hint(name) + more * (name == "next")
             raise error(f"the column {name} is missing", table.header, hint)
     if len(indices.get("next", indices["state"])) != len(indices["state"]):
         raise error("the state and the next state must have as many columns", table.header)
     if "count" in indices and "next" not in indices:
-        raise error("rows of counts need the column next", table.header, csv.naming("next"))
+        raise error("rows of counts need the column next", table.header, naming_hint("next"))
     used = {index for each in indices.values() for index in each}
-    others = [csv.simplified(h) for i, h in enumerate(table.headings) if h and i not in used]
+    others = [simplified(h) for i, h in enumerate(table.headings) if h and i not in used]
     if {"probability", "prob"} & set(others):
         hint = "import it with --from csv"
         raise error("this file has probabilities, so it is not a log", table.header, hint)
-    unknown = set(others) - csv.meanings_of(_SYNONYMS, {}).keys()
-    csv.check_amounts(table, indices, has_others=bool(unknown))
+    unknown = set(others) - meanings_of(_SYNONYMS, {}).keys()
+    check_amounts(table, indices, has_others=bool(unknown))
 
 
 def _steps(
@@ -284,20 +291,20 @@ def _estimate(
     )
 
 
-def _thin_pairs(table: Transitions) -> list[Diagnostic]:
+def _scarce_data_warnings(table: Transitions) -> list[Diagnostic]:
     firsts, totals = table.pair_counts()
 
     def pair(state: int, action: int) -> str:
         return f"{table.actions[action]} in {table.states[state]}"
 
     warnings = []
-    if len(thin := np.flatnonzero(totals < THIN)):
-        thin = thin[np.argsort(totals[thin], kind="stable")]
+    if len(rare := np.flatnonzero(totals < _FEW)):
+        rare = rare[np.argsort(totals[rare], kind="stable")]
         names = [
             f"{pair(table.state[row], table.action[row])} ({total:g})"
-            for row, total in zip(firsts[thin].tolist(), totals[thin].tolist(), strict=True)
+            for row, total in zip(firsts[rare].tolist(), totals[rare].tolist(), strict=True)
         ]
-        warnings.append(Diagnostic("warning", f"seen fewer than {THIN} times: {csv.listed(names)}"))
+        warnings.append(Diagnostic("warning", f"seen fewer than {_FEW} times: {csv.listed(names)}"))
     tried = np.bincount(table.state[firsts], minlength=len(table.states))
     if untried := int((len(table.actions) - tried[tried > 0]).sum()):
         state = int(np.argmax((tried > 0) & (tried < len(table.actions))))

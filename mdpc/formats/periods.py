@@ -14,7 +14,7 @@ def with_periods(
 ) -> ir.Spec:
     """Fills the table of a spec, which then has a row for each transition of any period.
 
-    Beside each period's matrices stands the reward of each entry, or None for that of its row.
+    Each period has its matrices, and the reward of each entry or None to use that of its row.
     """
     first, size = periods[0][0], periods[0][0].n_states
     for period, (each, _) in enumerate(periods):

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpc.diagnostics import Span, error
+from mdpc.diagnostics import Span, SpecError, error
 from mdpc.language import spelling
-from mdpc.matrices import BoolArray, FloatArray, IndexArray
+from mdpc.matrices import BoolArray, FloatArray, IndexArray, begins_pair
 
 Name = str | int
 
@@ -41,7 +41,7 @@ class Transitions:
     def pair_counts(self) -> tuple[NDArray[np.intp], FloatArray]:
         """Each state-action pair's first outcome in an estimate, and how often it was observed."""
         assert self.count is not None
-        firsts = np.flatnonzero(np.diff(self.state, prepend=-1) | np.diff(self.action, prepend=-1))
+        firsts = np.flatnonzero(begins_pair(self.state, self.action))
         return firsts, np.add.reduceat(self.count, firsts)
 
     def checked(
@@ -67,8 +67,7 @@ class Transitions:
             if not is_fine.all():
                 at = int(is_fine.argmin())
                 action, state = self.actions[self.action[at]], self.states[self.state[at]]
-                subject = f"action {spelling.name(action)} in state {spelling.name(state)}"
-                raise error(f"{subject} {complaint.format(f'{numbers[at]:.10g}')}", place(at))
+                raise pair_error(state, action, complaint, numbers[at], place(at))
         rescaled = replace(self, probability=normalised(self.probability, total))
         kept = order[self.probability[order] > 0]
         result = rescaled.select(kept)
@@ -105,6 +104,14 @@ class Transitions:
         firsts = np.flatnonzero(np.any([np.diff(key, prepend=-np.inf) for key in keys], axis=0))
         sums = np.add.reduceat(ordered.probability, firsts)
         return replace(ordered.select(firsts), probability=np.minimum(sums, 1))
+
+
+def pair_error(
+    state: Name, action: Name, complaint: str, number: float, span: Span | None = None
+) -> SpecError:
+    """An error about a state-action pair. The number takes the place of `{}` in the complaint."""
+    subject = f"action {spelling.name(action)} in state {spelling.name(state)}"
+    return error(f"{subject} {complaint.format(f'{number:.10g}')}", span)
 
 
 def normalised(probabilities: FloatArray, total: FloatArray | float) -> FloatArray:

@@ -75,8 +75,9 @@ def _reachable(
     from mdpc.model import Model
 
     system = new_system()
-    share = Property("S", "max", None, syntax.Path("share", condition), None, query.span)
-    heading, declared, *body = _paragraphs(system, share, new_system)
+    path = syntax.Path("steady_state", condition)
+    steady_state = Property("S", "max", None, path, None, query.span)
+    heading, declared, *body = _paragraphs(system, steady_state, new_system)
     pinned |= needed_constants(system.scope, body)
     model = Model(analyse(Source("<imported spec>", "\n".join([heading, declared, *body]))))
     matrices = model.matrices()

@@ -50,7 +50,7 @@ def statements(command: Command, scope: Scope) -> list[str]:
     return [*written, chance(arms, scope)]
 
 
-def rated(commands: Sequence[Command], scope: Scope) -> list[tuple[Expr, list[str]]]:
+def rated_branches(commands: Sequence[Command], scope: Scope) -> list[tuple[Expr, list[str]]]:
     """Each branch of some commands of a `ctmc`: its rate, 0 unless it is enabled, and its body."""
     return [
         (

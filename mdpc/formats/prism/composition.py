@@ -13,7 +13,7 @@ from functools import cached_property, reduce
 from math import prod
 
 from mdpc.diagnostics import error
-from mdpc.formats.prism.commands import Tables, chance, rated, statements
+from mdpc.formats.prism.commands import Tables, chance, rated_branches, statements
 from mdpc.formats.prism.guards import Guards
 from mdpc.formats.prism.printing import OR, block, text, wrapped
 from mdpc.formats.prism.semantics import System
@@ -54,26 +54,32 @@ class Composition:
         self.has_rates = system.has_rates
         self.pinned: dict[str, int] = {}  # the constants on whose values the actions depend
         self._pinned_guards, self.tables = Guards(system, self.pinned), Tables(self.scope)
-        shares: dict[tuple[str, str], dict[str, list[Command]]] = defaultdict(dict)
+        # For each label and the name of its action, the commands of each module.
+        by_label: dict[tuple[str, str], dict[str, list[Command]]] = defaultdict(dict)
         for module in system.modules:
             for command in module.commands:
                 label = command.action.text
-                share = shares[label, label or module.name.text].setdefault(module.name.text, [])
-                share.append(command)
+                by_module = by_label[label, label or module.name.text]
+                by_module.setdefault(module.name.text, []).append(command)
         self.synchronisations = [
-            self._synchronisation(label, name, share) for (label, name), share in shares.items()
+            self._synchronisation(label, name, by_module)
+            for (label, name), by_module in by_label.items()
         ]
 
     def _synchronisation(
-        self, label: str, name: str, share: dict[str, list[Command]]
+        self, label: str, name: str, by_module: dict[str, list[Command]]
     ) -> Synchronisation:
-        share = {module: self._prepared(commands, module) for module, commands in share.items()}
-        if len(share) == 1 and not self.is_chain:
-            participants = [Participant(module, commands, []) for module, commands in share.items()]
+        by_module = {
+            module: self._prepared(commands, module) for module, commands in by_module.items()
+        }
+        if len(by_module) == 1 and not self.is_chain:
+            participants = [
+                Participant(module, commands, []) for module, commands in by_module.items()
+            ]
         else:
-            participants = _participants(share, self.guards)
+            participants = _participants(by_module, self.guards)
         if not self.is_chain and prod(len(p.groups) for p in participants) > _MOST_ACTIONS:
-            participants = _participants(share, self._pinned_guards)
+            participants = _participants(by_module, self._pinned_guards)
         _check_writers(participants)
         enabled = self.guards.ordered(joined("&", (self._any(p.commands) for p in participants)))
         if len(text(enabled, self.scope)) > _SHORT:
@@ -101,9 +107,9 @@ class Composition:
             groups = [[self._uniform_choice(payments)]]
         else:
             groups = [self._actions_of(s, payments.get(s.label, [])) for s in self.synchronisations]
-        return ["\n".join(self._written(action, begun) for action in group) for group in groups]
+        return ["\n".join(self._declaration(action, begun) for action in group) for group in groups]
 
-    def _written(self, action: Action, begun: Expr) -> str:
+    def _declaration(self, action: Action, begun: Expr) -> str:
         guard = joined("&", [begun, action.guard])
         when = "" if guard == TRUE else f" when {wrapped(guard, self.scope)}"
         name = self.scope.fresh(action.name)
@@ -170,13 +176,15 @@ class Composition:
         arms: list[tuple[Expr, list[str]]] = []
         for sync in self.synchronisations:
             payment = payments.get(sync.label, [])
-            branches = {each.module: rated(each.commands, self.scope) for each in sync.participants}
+            branches = {
+                each.module: rated_branches(each.commands, self.scope) for each in sync.participants
+            }
             if len(branches) == 1:
                 arms += [(rate, [*body, *payment]) for rate, body in branches.popitem()[1]]
                 continue
             sums = [apply("+", *(rate for rate, _ in own)) for own in branches.values()]
             draws = (self._in_proportion(f"{name} rate", own) for name, own in branches.items())
-            product = reduce(lambda left, right: apply("*", left, right), sums)
+            product = _product(sums)
             arms.append((product, [*(line for draw in draws for line in draw), *payment]))
         return Action("next", TRUE, [chance(arms or [(integer(0), [])], self.scope, "race")])
 
@@ -184,7 +192,7 @@ class Composition:
         counts = [
             apply("+", *map(self._any, p.groups)) for p in sync.participants if len(p.groups) > 1
         ]
-        return reduce(lambda left, right: apply("*", left, right), counts, sync.enabled)
+        return _product([sync.enabled, *counts])
 
     def _at_random(self, sync: Synchronisation) -> list[str]:
         body = []
@@ -202,9 +210,13 @@ class Composition:
         return [declaration, chance(shares, self.scope)]
 
 
-def _participants(share: dict[str, list[Command]], guards: Guards) -> list[Participant]:
+def _product(factors: list[Expr]) -> Expr:
+    return reduce(lambda left, right: apply("*", left, right), factors)
+
+
+def _participants(by_module: dict[str, list[Command]], guards: Guards) -> list[Participant]:
     participants = []
-    for module, commands in share.items():
+    for module, commands in by_module.items():
         indices = guards.exclusive_groups([command.guard for command in commands])
         groups = [[commands[index] for index in group] for group in indices]
         participants.append(Participant(module, commands, groups))

@@ -79,6 +79,7 @@ class Guards:
         return is_plain and all(map(self.scope.is_constant, others))
 
     def _cover(self, condition: Expr, holds: bool = True) -> list[Box]:
+        """Boxes that include every valuation in which the truth of the condition is `holds`."""
         if (condition, holds) not in self._covers:
             self._covers[condition, holds] = self._boxes(condition, holds)
         return self._covers[condition, holds]
@@ -137,6 +138,7 @@ class Guards:
 
 
 def _meet(first: Box, second: Box) -> Box | None:
+    """The intersection of two boxes, or None if it is empty."""
     box = dict(first)
     for quantity, (low, high) in second.items():
         other_low, other_high = box.get(quantity, _ANYTHING)
@@ -147,6 +149,7 @@ def _meet(first: Box, second: Box) -> Box | None:
 
 
 def _all(covers: list[list[Box]]) -> list[Box]:
+    """The intersection of several unions of boxes."""
     boxes: list[Box] = [{}]
     for cover in covers:
         meets = (_meet(first, second) for first, second in product(boxes, cover))

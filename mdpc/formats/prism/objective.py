@@ -28,7 +28,7 @@ _PATHS = {
     "P": (("until", "always", "next"), "F, U, G or X"),
     "R": (("until", "cumulative", "instant", "long_run"), "F, C, C<=k, Cdiscount=g, I=k or LRA"),
     "T": (("until",), "F"),
-    "S": (("share",), "a condition"),
+    "S": (("steady_state",), "a condition"),
 }
 _ONE_PER_STEP = Reward(None, TRUE, integer(1))
 
@@ -42,7 +42,7 @@ class PropertyTranslation:
         self.endings: list[str] = []
         self.payments: dict[str, list[str]] = defaultdict(list)  # statements, by label
         self.stops_at_deadlock = False
-        self._each = " per time" * system.has_rates  # what a state's reward is paid for
+        self._per_time = " per time" * system.has_rates  # in a ctmc, a state's reward is a rate
         self._each_step: list[str] = []
         path = query.path
         # A spec has no horizon of 0, so where the bound is 0 every state is terminal.
@@ -75,28 +75,28 @@ class PropertyTranslation:
             steps = plus(steps, 1)
         numbers = {"horizon": steps, "discount": path.discount}
         lines = [f"{word} {text(value, self.scope)}" for word, value in numbers.items() if value]
-        is_average = path.kind in ("always", "long_run", "share")
+        is_average = path.kind in ("always", "long_run", "steady_state")
         return lines or ["average" if is_average else "discount 1"]
 
     def _end(self, condition: Expr, worth: str = "") -> None:
         condition = joined("&", [self.begun, condition])
         self.endings.append(f"terminal when {wrapped(condition, self.scope)}{worth}")
 
-    def _finally(self, amount: Expr) -> None:
+    def _set_final(self, amount: Expr) -> None:
         self._final = f" {self.word} {text(amount, self.scope)}"
 
     def _probability(self, path: Path) -> None:
         if path.kind == "until":
             self._until(path)
         elif path.kind == "next":
-            self._finally(_amount(Reward(None, path.target, integer(1))))
+            self._set_final(_amount(Reward(None, path.target, integer(1))))
         else:
             self._end(negated(path.holds))
             if path.steps:
-                self._finally(integer(1))
+                self._set_final(integer(1))
             else:
                 remark = "its long-run average is the chance of never ending"
-                self._each_step.append(f"{self.word} 1{self._each}  # {remark}")
+                self._each_step.append(f"{self.word} 1{self._per_time}  # {remark}")
 
     def _until(self, path: Path) -> None:
         lows, highs = [], []
@@ -133,7 +133,7 @@ class PropertyTranslation:
         )
         if path.kind == "instant":
             amounts = [_amount(item) for item in items if not item.action]
-            self._finally(apply("+", *amounts) if amounts else integer(0))
+            self._set_final(apply("+", *amounts) if amounts else integer(0))
             return
         self._pay(items, lambda amount: f"{self.word} {amount}")
         if path.kind == "until":
@@ -148,7 +148,7 @@ class PropertyTranslation:
     ) -> None:
         for item in items:
             payment = statement(text(item.amount, self.scope, needed))
-            payment += "" if item.action else self._each
+            payment += "" if item.action else self._per_time
             if item.guard != TRUE:
                 payment = block(f"if {text(item.guard, self.scope, OR)}", [payment])
             (self.payments[item.action.text] if item.action else self._each_step).append(payment)

@@ -56,7 +56,7 @@ _PATH_FIELDS = {
     "discounted": ("discount",),
     "instant": ("steps",),
     "long_run": (),
-    "share": ("holds",),
+    "steady_state": ("holds",),
 }
 
 

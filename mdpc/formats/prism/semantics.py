@@ -17,7 +17,7 @@ _FUNCTIONS = ("abs", "min", "max", "floor", "ceil", "log")
 _DISTRIBUTIONS = ("uniform", "bernoulli", "categorical")
 _LOGICAL = ("!", "&", "|", "=>", "<=>")
 _ARITY = {"floor": 1, "ceil": 1, "round": 1, "pow": 2, "mod": 2, "log": 2}
-_ARTICLED = {"int": "an integer", "double": "a number", "bool": "a boolean"}
+_TYPE_NOUNS = {"int": "an integer", "double": "a number", "bool": "a boolean"}
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": lambda *terms: sum(terms),
     "-": operator.neg,
@@ -104,7 +104,7 @@ class Scope:
         if found != wanted and (found, wanted) != ("int", "double"):
             is_quotient = wanted == "int" and found == "double" and bool(expr.operands)
             hint = "/ always gives a real; round it with floor" if is_quotient else None
-            message = f"expected {_ARTICLED[wanted]}, but this is of type {found}"
+            message = f"expected {_TYPE_NOUNS[wanted]}, but this is of type {found}"
             raise error(message, expr.span, hint)
         if constant and not self.is_constant(expr):
             raise error("this must be constant, but it reads a variable", expr.span)

@@ -64,8 +64,8 @@ class Start:
         if self.listed:
             return self._from_list()
         if self.optimum:
-            return self._picking()
-        draws = [f"{text(v.name, self.scope)}' ~ {self._anything(v)}" for v in self.free]
+            return self._choice_of_start()
+        draws = [f"{text(v.name, self.scope)}' ~ {self._uniform_draw(v)}" for v in self.free]
         start = block("start", draws) + ("" if draws else "  # even if that state is terminal")
         narrowing = wrapped(joined("&", self.tests), self.scope)
         return f"{start}\nstart when {narrowing}" if self.tests else start
@@ -84,7 +84,7 @@ class Start:
             start = block("start", [f"{index} ~ uniform({domain})", *body])
         return "\n".join(["# The reachable states that pass the filter.", *arrays, start])
 
-    def _picking(self) -> str:
+    def _choice_of_start(self) -> str:
         scope = self.scope
         picks = {variable.name: named(f"first {variable.name.text}") for variable in self.free}
         parameters = ", ".join(self._declared(replace(v, name=picks[v.name])) for v in self.free)
@@ -101,7 +101,7 @@ class Start:
     def _domain(self, variable: Variable) -> str:
         return "..".join(text(bound, self.scope, SUM) for bound in variable.bounds) or "bool"
 
-    def _anything(self, variable: Variable) -> str:
+    def _uniform_draw(self, variable: Variable) -> str:
         return f"uniform({self._domain(variable)})" if variable.bounds else "bernoulli(0.5)"
 
 
