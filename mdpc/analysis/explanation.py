@@ -122,7 +122,7 @@ class Explanation(Result):
         return {
             "next": Coded(outcomes["next"], self._labels),
             "probability": outcomes["probability"],
-            "cost" if model.minimise else "reward": outcomes["reward"],
+            model.objective.payment: outcomes["reward"],
             "next_value": Bounded(outcomes["value"], self.error),
         }
 
@@ -184,7 +184,7 @@ def _outcomes_shown(decision: Decision, choice: Choice, screen: Screen | None) -
 
 
 def _equation(model: Model) -> str:
-    paid, discount = "cost" if model.minimise else "reward", model.objective.discount
+    paid, discount = model.objective.payment, model.objective.discount
     later = f"{discount:.15g} × its value" if discount < 1 else "its value"
     gain = "gain × mean duration" if model.objective.is_timed else "gain"
     later += ", where the discount acts as a chance to terminate" * (

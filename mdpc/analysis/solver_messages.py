@@ -103,4 +103,4 @@ def _label(model: Model, state: int) -> str:
 
 
 def _noun(model: Model) -> str:
-    return "cost" if model.minimise else "reward"
+    return model.objective.payment

@@ -46,15 +46,6 @@ def quantile(code: Function, name: str, at: Operand, parameters: Sequence[Value]
     return FAMILIES[name].quantile(code, code.value(at), *parameters)
 
 
-def cdf(code: Function, name: str, at: Value, parameters: Sequence[Value]) -> Value:
-    family = FAMILIES[name]
-    below = family.below(code, at, *parameters)
-    if not family.is_certain:
-        return below
-    jump = (at >= quantile(code, name, 0.5, parameters)).to(REAL)
-    return family.is_certain(*parameters).select(jump, below)
-
-
 def _c(name: str, *operands: Value) -> Value:
     return operands[0].code.call(REAL, name, *operands)
 

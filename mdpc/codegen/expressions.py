@@ -204,13 +204,10 @@ class Expressions:
             case _:
                 return code.call(REAL, _INTRINSICS.get(node.function, node.function), *values)
 
-    def _quantile(self, node: ir.Quantile | ir.Cdf) -> Value:
+    def _quantile(self, node: ir.Quantile) -> Value:
         parameters = [self(argument) for argument in node.arguments]
         continuous.check(self.code, node.distribution, parameters, node.span)
-        function = continuous.cdf if isinstance(node, ir.Cdf) else continuous.quantile
-        return function(self.code, node.distribution, self(node.at), parameters)
-
-    _cdf = _quantile
+        return continuous.quantile(self.code, node.distribution, self(node.at), parameters)
 
     def _index(self, node: ir.Index) -> Value:
         code, type, name = self.code, node.container.type, spelling.excerpt(node.container.span)

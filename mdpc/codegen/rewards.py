@@ -135,7 +135,7 @@ def _divergence(tails: list[ir.Statement]) -> Site:
 
 
 def finite(code: Function, amount: Value, span: Span) -> Value:
-    word = "cost" if code.context.spec.objective.minimise else "reward"
+    word = code.context.spec.objective.payment
 
     def describe(amount: float) -> str:
         return f"the {word} is {'not a number (NaN)' if amount != amount else amount}"

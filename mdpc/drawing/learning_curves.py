@@ -157,7 +157,7 @@ def _label(run: Run, distinction: dict[str, Any]) -> str:
 
 
 def _measure(run: Run) -> str:
-    noun, curve = "cost" if run.model.minimise else "reward", run.settings.curve
+    noun, curve = run.model.objective.payment, run.settings.curve
     if curve == "return":
         per = "step" if run.model.objective.kind == "average" else "episode"
         return f"{noun} per {per} while learning"

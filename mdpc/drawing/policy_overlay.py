@@ -59,7 +59,7 @@ class EvaluatedPolicy:
 
     @property
     def gain_remark(self) -> str:
-        noun = "cost" if self.model.minimise else "reward"
+        noun = self.model.objective.payment
         return "" if self.gain is None else f", average {noun} {rounded(self.gain)}"
 
     def at(self, step: int) -> tuple[np.ndarray, ...]:

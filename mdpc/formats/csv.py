@@ -165,6 +165,6 @@ def lines(model: Model) -> Iterator[str]:
         "action": Coded(np.concatenate([choices, nothing]), [*actions, "stop"]),
         "next": Coded(np.concatenate([table.P.indices[kept], starts]), names),
         "probability": np.concatenate([table.P.data[kept], table.start[starts]]),
-        "cost" if model.minimise else "reward": np.concatenate([table.R[rows], nothing * np.nan]),
+        model.objective.payment: np.concatenate([table.R[rows], nothing * np.nan]),
     }
     return csv_chunks(Rows(columns))

@@ -6,7 +6,6 @@ from mdpc.ir.expressions import (
     REAL_DISTRIBUTIONS,
     Binary,
     Call,
-    Cdf,
     Compare,
     Conditional,
     Contains,

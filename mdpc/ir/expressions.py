@@ -141,14 +141,6 @@ class Quantile(Expr):
     at: Expr
 
 
-class Cdf(Expr):
-    """The probability that a distribution has below `at`. Wrong parameters fault."""
-
-    distribution: RealDistribution
-    arguments: tuple[Expr, ...]
-    at: Expr
-
-
 class Index(Expr):
     """Reads an array, string or map. A key that is missing, or there twice, faults."""
 

@@ -45,6 +45,11 @@ class Objective(Node):
         return self.model_copy(update={"kind": "discounted", "discount": self.time_discount})
 
     @property
+    def payment(self) -> str:
+        """The model's word for what it pays."""
+        return "cost" if self.minimise else "reward"
+
+    @property
     def unit(self) -> str:
         """The unit over which the average reward is taken."""
         return "unit of time" if self.is_timed else "step"

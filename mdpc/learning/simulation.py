@@ -198,7 +198,7 @@ class Simulation(Result):
                 **({"time": record.time} if self.model.objective.is_timed else {}),
                 "state": state_columns(self.model, record.key[:, : self.model.layout.words]),
                 "action": self._actions(record),
-                "cost" if self.model.minimise else "reward": record.reward + 0.0,
+                self.model.objective.payment: record.reward + 0.0,
                 "end": Coded(record.ending, rollouts.ENDINGS),
             }
         )

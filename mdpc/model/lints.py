@@ -89,7 +89,7 @@ def _never_paid(spec: ir.Spec, coverage: Coverage, ran: list[ir.Statement]) -> I
     for statement in ran:
         if isinstance(statement, ir.Pay) and not statement.per_time:
             alike["".join(statement.span.text.split())].append(statement)
-    word = "cost" if spec.objective.minimise else "reward"
+    word = spec.objective.payment
     for payments in alike.values():
         first = payments[0]
         if all(coverage.never(each, "paid") for each in payments) and not _has_zero_rate(first):

@@ -59,16 +59,14 @@ def test_a_real_draw(text):
 
 
 @pytest.mark.parametrize("text", REAL)
-def test_quantiles_and_probabilities(text):
+def test_quantiles(text):
     model = paying(text, head="var at: real = 0")
     draw, law = model.spec.actions[0].body[0], REAL[text]
     fields = {name: getattr(draw, name) for name in ("span", "distribution", "arguments")}
     fields |= {"type": ir.REAL, "at": model.program.number("at")}
     levels = np.array([0, 1e-200, 1e-16, 1e-5, 0.1, 0.4999, 0.5, 0.7, 0.999, 1 - 1e-12, 1])
-    points = np.linspace(-5, 12, 35)
-    for node, at, known in ((ir.Quantile, levels, law.ppf), (ir.Cdf, points, law.cdf)):
-        found = model.evaluate(node(**fields), model.layout.from_columns({"at": at}))
-        np.testing.assert_allclose(found, known(at), rtol=1e-11, atol=1e-15 * (node is ir.Quantile))
+    found = model.evaluate(ir.Quantile(**fields), model.layout.from_columns({"at": levels}))
+    np.testing.assert_allclose(found, law.ppf(levels), rtol=1e-11, atol=1e-15)
 
 
 @pytest.mark.parametrize(("rounding", "edge"), [("round", -0.5), ("floor", 0), ("ceil", -1)])

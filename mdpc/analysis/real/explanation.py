@@ -56,7 +56,7 @@ class RealExplanation(Result):
 
     def report(self) -> Report:
         model, level = self.solution.model, self.solution.level
-        paid, discount = "cost" if model.minimise else "reward", model.objective.discount
+        paid, discount = model.objective.payment, model.objective.discount
         later = "bias" if model.objective.kind == "average" else "value"
         later = f"{discount:.6g} × " * (discount < 1) + f"the mean {later} of the next state"
         equation = f"Q is the mean {paid} + {later}, approximately; * marks the action taken"
@@ -95,7 +95,7 @@ class RealExplanation(Result):
         return {
             "action": Coded.of(labels),
             q_name: Bounded(q, error),
-            "cost" if model.minimise else "reward": Bounded(paid, supported(error, paid)),
+            model.objective.payment: Bounded(paid, supported(error, paid)),
             "next_value": Bounded(later, error),
         }
 

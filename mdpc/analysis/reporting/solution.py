@@ -249,7 +249,7 @@ def evaluation_report(
 
 
 def title(model: Model) -> str:
-    criterion, noun = model.objective.as_written, "cost" if model.minimise else "reward"
+    criterion, noun = model.objective.as_written, model.objective.payment
     discount = f"discount {criterion.discount:.15g}" + " per unit of time" * criterion.is_timed
     aim = {
         "discounted": f"{noun} at {discount}",

@@ -93,7 +93,7 @@ def _drawing(solution: Solution) -> SpecError:
             paid[name] += _OVERPRICED * (found.price or 0) * factor * (-1 if model.minimise else 1)
     hint = "none of them binds, so ask for the rule of the model without constraints"
     if paid:
-        word = "cost" if model.minimise else "reward"
+        word = model.objective.payment
         amounts = " and ".join(f"{x:.4g} for each unit of `{name}`" for name, x in paid.items())
         hint = (
             f"ask for the rule of the model without constraints, with a further {word} of {amounts}"

@@ -53,7 +53,7 @@ def play(
 
 def _captions(episode: Simulation) -> Iterator[str]:
     """The step, the undiscounted total so far, and the action that is about to be taken."""
-    noun, total = "cost" if episode.model.minimise else "reward", 0.0
+    noun, total = episode.model.objective.payment, 0.0
     for row in episode.rows() or ():
         if row["action"] is not None:
             action = _LONG_NUMBER.sub(lambda number: rounded(float(number[0]), 3), row["action"])
