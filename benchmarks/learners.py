@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import mdpc
+from mdpc.learning.settings import METHODS
 
 SPECS = Path(__file__).parent.parent / "specs"
 TIME_LIMITS = {"cartpole": 500, "acrobot": 500, "mountain_car_continuous": 999}
@@ -52,6 +53,8 @@ def main(kind: str, methods: str, seeds: str, *names: str) -> None:
         if not names and (model.spec.is_real or model.spec.observation):
             continue
         for method in methods.split(","):
+            if model.objective.kind == "average" and not METHODS[method].differential:
+                continue
             began = time.process_time()
             figures = [check(model, method, seed) for seed in _seeds(seeds)]
             seconds = (time.process_time() - began) / len(figures)
