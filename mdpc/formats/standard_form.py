@@ -51,7 +51,8 @@ class StandardForm:
 
     @cached_property
     def first_row(self) -> IndexArray:
-        return np.searchsorted(self.s_indices, np.arange(len(self.start) + 1)).astype(np.int32)
+        counts = np.bincount(self.s_indices, minlength=len(self.start))
+        return np.append(0, counts).cumsum(dtype=np.int32)
 
     def names(self, escape: Callable[[str], str] = str) -> StringArray:
         names = state_names(self.model, escape)
