@@ -282,10 +282,10 @@ def stationary_actions(solved: EvaluatedPolicy, directions: dict[int, Direction]
     return [action for action in range(len(solved.model.actions)) if action not in directions]
 
 
-def _spread(cells: int, most: float) -> list[int]:
-    """All the cells along a side or, if they are far too many, some at even spaces."""
-    count = cells if cells <= 1.4 * most else int(most)
-    return [int((place + 0.5) * cells / count) for place in range(count)]
+def _spread(cells: int, wanted: float) -> range:
+    """About so many of the cells along a side, at even spaces."""
+    stride = max(1, round(cells / max(wanted, 1)))
+    return range(stride // 2, cells, stride)
 
 
 def _arrow(direction: np.ndarray, alone: bool) -> Path:
