@@ -8,13 +8,12 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdpc import limits
-from mdpc.cores import cores
 from mdpc.diagnostics import Source, Span
 from mdpc.jit import runner
 from mdpc.language.spelling import RESERVED
@@ -33,6 +32,7 @@ from mdpc.language.syntax.table_kernels import (
     first_alike,
 )
 from mdpc.language.syntax.tree import Tree
+from mdpc.parallel import in_order
 
 MIN_FILE_LENGTH = 20_000  # characters; a shorter file is parsed sooner than the patterns compile
 _SHORTEST_ARRAY = 200  # characters; one that was typed by hand keeps its tree, for the warnings
@@ -185,14 +185,8 @@ class Scanned(NamedTuple):
 
 def fill_lines(runs: list[tuple[Run, Lines]], declared: dict[str, WordIndex]) -> Iterator[Scanned]:
     """Fills in the lines of each run, on all cores."""
-    fill = partial(_fill, declared)
-    if sum(run.count for run, _ in runs) < _MIN_LINES_FOR_THREADS:
-        yield from map(fill, *zip(*runs, strict=True))
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(cores()) as pool:
-        yield from pool.map(fill, *zip(*runs, strict=True))
+    is_long = sum(run.count for run, _ in runs) >= _MIN_LINES_FOR_THREADS
+    return (in_order if is_long else map)(lambda pair: _fill(declared, *pair), runs)
 
 
 def _fill(declared: dict[str, WordIndex], run: Run, lines: Lines) -> Scanned:
