@@ -42,6 +42,12 @@ class _Search(Explorer):
         self.chunks = [(0, 0, 0)]  # the states, rows and entries before each
         self.longest, self.deficit, self.may_terminate = 0, 0.0, False
 
+    def watch(self, *seen: Any) -> None:
+        """Until rows are dropped, the selector sees what it would on one machine."""
+        if len(self.chunks) == 1 and self._selector.may_factor:
+            with suppress(TooLarge):
+                self._selector.watch(*seen)
+
     def _check_size(self, states: int, rows: int, entries: int) -> None:
         super()._check_size(states, 0, 0)
 
