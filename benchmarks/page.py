@@ -38,12 +38,13 @@ under {MOST_GROWTH}. `--help` lists the groups and options."""
 def with_peers(groups: Sequence[Group]) -> list[Group]:
     """What the page shows: the comparisons with other tools, at their full size only."""
 
-    def cases(group: Group) -> Iterator[Case]:
-        for case in group.cases:
-            if any(job.peer for job in case.rivals):
-                yield replace(case, small=None, tenth=None, why_steep="")
+    def shown(cases: Sequence[Case]) -> list[Case]:
+        compared = (case for case in cases if any(job.peer for job in case.rivals))
+        return [replace(case, small=None, tenth=None, why_steep="") for case in compared]
 
-    return [replace(group, cases=[*cases(group)]) for group in groups]
+    return [
+        replace(it, cases=shown(it.cases), also_in_mean=shown(it.also_in_mean)) for it in groups
+    ]
 
 
 def text(groups: Sequence[Group], measures: Mapping[str, Measure]) -> str:
