@@ -6,13 +6,24 @@ fields. A command reports a fault in the input by raising SpecError, and a wrong
 typer.BadParameter.
 """
 
+import atexit
 import gc
 import os
 import sys
 
 
 def main() -> None:
+    """The whole of a process. To run a command inside another program, call `app.run`."""
     _hold_closed_streams()
+    status = None
+
+    @atexit.register  # the first to be registered is the last to run
+    def skip_teardown() -> None:
+        """To free every module would take a twentieth of a small solve."""
+        if status == 0:
+            sys.stdout.flush()
+            os._exit(0)
+
     # BLAS would start a busy-waiting thread for each core. The solvers have threads of their own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # the search for them is slow
