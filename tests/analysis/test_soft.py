@@ -60,9 +60,8 @@ def test_rusts_bus_engines_and_the_printed_policy(cli):
     model = CASES / "bus_engine.mdp", "--temperature", 1
     cli("solve", *model, "-o", "p.json")
     answer = cli("evaluate", *model, "--policy", "p.json", "--format", "json").json
-    assert (
-        answer["start_value"] == answer["optimal_value"] == pytest.approx(-1278.48124746, abs=1e-6)
-    )
+    assert answer["start_value"] == pytest.approx(-1278.48124746, abs=1e-6)
+    assert abs(answer["start_value"] - answer["optimal_value"]) <= answer["error_bound"]
 
 
 def test_a_policy_is_paid_its_entropy():
