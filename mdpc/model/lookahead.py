@@ -58,6 +58,7 @@ class Look(NamedTuple):
     place: Any
     arguments: FloatArray
     nodes_word: int
+    draws: int  # the most real ones in a transition
     discount: float
     sign: float  # -1 for costs, so that Q-values are always maximised
     rollout_steps: int
@@ -99,6 +100,7 @@ class Lookahead:
     model: Model
     grid: Grid
     table: ValueTable
+    draws: int  # the most real ones in a transition
 
     @cached_property
     def scans(self) -> Scans:
@@ -180,6 +182,7 @@ class Looking:
             place,
             space.arguments,
             STATE + model.layout.real_words[-1],
+            lookahead.draws,
             1.0 if model.objective.kind == "average" else float(model.objective.discount),
             -1.0 if model.minimise else 1.0,
             lookahead.rollout_steps,
@@ -367,7 +370,8 @@ def q_value(look: Look, action: int, shares: FloatArray) -> float:
         notes[FAILED] = 1
         return -np.inf
     total, step = 0.0, routines.cells[-1] + 1
-    notes[WORK] += 4 + count * len(look.cell.corners)
+    unmerged = routines.reals[look.nodes_word] ** look.draws
+    notes[WORK] += 4 + max(count * len(look.cell.corners), unmerged)
     notes[UNKNOWN], routines.probabilities[count * width] = 0.0, 0.0
     look.outside[:] = 0.0
     for at in range(0, count * width, width):

@@ -137,7 +137,9 @@ class Grids:
             return 2.0 * horizon * max(once, len(finite.states) * corners)
         return once + horizon * entries / 50  # a backup is that much quicker
 
-    def affordable(self, finite: Model, grid: Grid, wanted: Sources) -> Sources | None:
+    def affordable(
+        self, finite: Model, grid: Grid, found: Residuals, wanted: Sources
+    ) -> Sources | None:
         """The factors on each axis, lowered to fit the budget; None if too little is left.
 
         They are lowered in the same ratio, which keeps the balance between the sources' errors.
@@ -145,7 +147,9 @@ class Grids:
         powers, steps = np.array(self.powers), finite.objective.horizon or 1
         states = min(limits.GRID_STATES, limits.GRID_VALUES / steps) / len(finite.states)
         actions = limits.GRID_ACTIONS / max(len(finite.actions), 1)
-        most = np.log([states, actions, _MOST_NODES / grid.nodes]).clip(0)
+        # With few states, the paths of the estimate take longer than the matrices.
+        on_paths = (limits.GRID_OUTCOMES / max(found.least_work, 1)) ** (1 / max(self.draws, 1))
+        most = np.log([states, actions, min(_MOST_NODES / grid.nodes, on_paths)]).clip(0)
         most[:2] /= np.maximum(powers[:2], 1)
         entries = limits.GRID_ENTRIES / max(_size(finite)[1], 1)
         room = math.log(min(limits.GRID_OUTCOMES / self.work(finite, grid), entries))

@@ -103,7 +103,10 @@ class Refinement:
         """For values that come without the rest of their grid."""
         grid = self.grids.inset(self.grids.first(points))._replace(variables=points)
         nodes = max(finer_rules(grid.nodes, self.grids.draws))
-        return Lookahead(self._lookahead_model(nodes), grid._replace(nodes=nodes), table)
+        return self._lookahead(grid._replace(nodes=nodes), table)
+
+    def _lookahead(self, grid: Grid, table: ValueTable) -> Lookahead:
+        return Lookahead(self._lookahead_model(grid.nodes), grid, table, self.grids.draws)
 
     def _lookahead_model(self, nodes: int) -> Model:
         """One serves many levels, since it holds all the quadrature rules up to some size."""
@@ -148,11 +151,10 @@ class Refinement:
         table = table_of(self._model, grid, on_grid, on_grid.values)
         states, probabilities = self._starts
         if on_grid.bias is None:
-            lookahead = Lookahead(self._lookahead_model(grid.nodes), grid, table)
+            lookahead = self._lookahead(grid, table)
             at_start = lookahead.values(states)
         else:
-            biases = table_of(self._model, grid, on_grid, on_grid.bias)
-            lookahead = Lookahead(self._lookahead_model(grid.nodes), grid, biases)
+            lookahead = self._lookahead(grid, table_of(self._model, grid, on_grid, on_grid.bias))
             at_start = values_at(table, states)
         value = float((at_start * probabilities).sum()) + 0.0
         estimate = self._estimate(on_grid, lookahead, value, self.grids.work(finite, grid) / 4)
@@ -164,7 +166,7 @@ class Refinement:
         self, on_grid: Solution, lookahead: Lookahead, value: float, work: float
     ) -> Estimate:
         gain = value if self._model.objective.kind == "average" else 0.0
-        found = residuals(lookahead, self._starts, self.grids.draws, gain, max(work, _LEAST_WORK))
+        found = residuals(lookahead, self._starts, gain, max(work, _LEAST_WORK))
         sign = -1.0 if self._model.minimise else 1.0
         return Estimate.of(value, sign, found, on_grid.values, _rounding(on_grid))
 
@@ -200,7 +202,9 @@ class Refinement:
         return self._affordable(level, Sources(*np.minimum(whole, _LARGEST_STEP).tolist()))
 
     def _affordable(self, level: Level, wanted: Sources) -> Sources | None:
-        return self.grids.affordable(level.on_grid.model, level.grid, wanted)
+        return self.grids.affordable(
+            level.on_grid.model, level.grid, level.estimate.residuals, wanted
+        )
 
 
 def table_of(model: Model, grid: Grid, on_grid: Solution, values: FloatArray) -> ValueTable:

@@ -69,6 +69,7 @@ class Residuals:
     demand: list[FloatArray]  # for each real slot, how much each cell of its axis needs points
     choices: list[FloatArray]  # for each real parameter, the visits to each cell
     outside: FloatArray  # for each real slot, the share of the steps that leave its grid
+    least_work: float  # of the fewest paths that are ever followed
 
     @np.errstate(all="ignore")
     def mean(self, *columns: int) -> float:
@@ -94,20 +95,16 @@ def finer_rules(nodes: int, draws: int) -> tuple[int, int]:
 
 @np.errstate(all="ignore")  # infinite values end as an infinite estimate
 def residuals(
-    lookahead: Lookahead,
-    starts: tuple[Int64Array, FloatArray],
-    draws: int,
-    gain: float,
-    work: float,
+    lookahead: Lookahead, starts: tuple[Int64Array, FloatArray], gain: float, work: float
 ) -> Residuals:
-    """Follows the policy from the start for about `work`, in corners of cells that are read."""
+    """Follows the policy from the start for about `work`, in outcomes or corners of cells."""
     looking, objective = lookahead.begin(), lookahead.model.objective
     look, axes = looking.look, (lookahead.table.axes, lookahead.scans.axes)
     longest = _AVERAGED_STEPS if objective.kind == "average" else objective.horizon or _LONGEST_PATH
     if 0 <= look.discount < 1:
         steps = math.log(NEGLIGIBLE_WEIGHT) / math.log(max(look.discount, NEGLIGIBLE_WEIGHT))
         longest = min(longest, math.ceil(steps))
-    fine, other = finer_rules(lookahead.grid.nodes, draws)
+    fine, other = finer_rules(lookahead.grid.nodes, lookahead.draws)
     walk = _Walk(
         float(fine),
         float(other),
@@ -143,7 +140,9 @@ def residuals(
     cells = (_by_axis(each, axes[0]) for each in (walk.visits, walk.sizes, np.diff(axes[0].points)))
     # A residual over the squared width is a curvature. It is noisy, so visits count as much.
     demand = [shares(v) + shares(s / width**2) for v, s, width in zip(*cells, strict=True)]
-    return Residuals(sums, demand, _by_axis(walk.choices, axes[1]), walk.outside / max(steps, 1.0))
+    choices, outside = _by_axis(walk.choices, axes[1]), walk.outside / max(steps, 1.0)
+    least_work = look.notes[WORK] * min(1, _FEWEST_PATHS / done)
+    return Residuals(sums, demand, choices, outside, least_work)
 
 
 def _by_axis(numbers: FloatArray, axes: Axes) -> list[FloatArray]:
