@@ -205,9 +205,17 @@ class Expressions:
                 return code.call(REAL, _INTRINSICS.get(node.function, node.function), *values)
 
     def _quantile(self, node: ir.Quantile) -> Value:
+        parameters = self._checked_parameters(node)
+        return continuous.quantile(self.code, node.distribution, self(node.at), parameters)
+
+    def _cumulative(self, node: ir.Cumulative) -> Value:
+        parameters = self._checked_parameters(node)
+        return continuous.FAMILIES[node.distribution].below(self.code, self(node.at), *parameters)
+
+    def _checked_parameters(self, node: ir.Quantile | ir.Cumulative) -> list[Value]:
         parameters = [self(argument) for argument in node.arguments]
         continuous.check(self.code, node.distribution, parameters, node.span)
-        return continuous.quantile(self.code, node.distribution, self(node.at), parameters)
+        return parameters
 
     def _index(self, node: ir.Index) -> Value:
         code, type, name = self.code, node.container.type, spelling.excerpt(node.container.span)

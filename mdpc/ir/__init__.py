@@ -10,6 +10,7 @@ from mdpc.ir.expressions import (
     Conditional,
     Contains,
     Convert,
+    Cumulative,
     Current,
     Expr,
     Index,
@@ -63,6 +64,7 @@ from mdpc.ir.statements import (
     Require,
     Statement,
     Terminate,
+    ThresholdDraw,
     While,
 )
 from mdpc.ir.types import ACTION, BOOL, INT, REAL, STRING, Array, Enum, Map, Scalar, Type

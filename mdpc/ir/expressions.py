@@ -141,6 +141,14 @@ class Quantile(Expr):
     at: Expr
 
 
+class Cumulative(Expr):
+    """The probability of a value below `at`, or NaN if that is. Wrong parameters fault."""
+
+    distribution: RealDistribution
+    arguments: tuple[Expr, ...]
+    at: Expr
+
+
 class Index(Expr):
     """Reads an array, string or map. A key that is missing, or there twice, faults."""
 

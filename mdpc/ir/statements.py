@@ -52,6 +52,12 @@ class Draw(Statement):
         return self.target.type == REAL
 
 
+class ThresholdDraw(Draw):
+    """A real draw, and values of it at which what follows may jump. Only quadrature reads one."""
+
+    thresholds: tuple[Expr, ...]
+
+
 class Arm(Node):
     """A branch, with its condition in an `If` or its real probability in a `Chance`."""
 

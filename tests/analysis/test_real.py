@@ -12,8 +12,10 @@ from scipy import stats
 
 import mdpc
 from benchmarks.closed_forms import known_model
+from mdpc import limits
 
 SPECS = Path(__file__).parents[2] / "specs"
+NORMAL = stats.norm(0.5, 2)
 
 REGULATOR = """
 discount 0.9
@@ -148,7 +150,66 @@ def test_a_payment_that_jumps():
     amounts = np.linspace(40, 70, 100_001)
     best = ((70 - amounts) * stats.norm(50, 10).cdf(amounts)).max()
     model = mdpc.loads(f"discount 1\naction bid(amount: real(0, 90)) {{ {bid} }}")
-    assert_covers(mdpc.solve(model), best, within=3e-3)
+    assert_covers(mdpc.solve(model), best)
+
+
+def test_pricing_against_a_drawn_willingness_to_pay():
+    """Gallego and van Ryzin's model: the best price is the mean plus the worth of a unit."""
+    values = np.zeros(4)
+    for _ in range(10):
+        values[1:] += 2 * np.exp(-1 - np.diff(values) / 2)
+    text = """
+        horizon 10
+        var left: 0..3 = 3
+        terminal when left == 0
+        action ask(price: real(0, 10)) {
+            worth ~ exponential(0.5)
+            if worth >= price { reward price; left' = left - 1 }
+        }"""
+    assert_covers(mdpc.solve(mdpc.loads(text)), values[3])
+
+
+def test_the_paths_of_the_estimate_count_the_outcomes_that_merge(monkeypatch):
+    """The cube hides the threshold, so the jump asks for more nodes than the budget has."""
+    monkeypatch.setattr(limits, "GRID_OUTCOMES", 500_000)
+    body = "w ~ uniform(real(0, 1)); reward p * (w ** 3 > p)"
+    solution = mdpc.solve(mdpc.loads(f"discount 0.9\naction ask(p: real(0, 1)) {{ {body} }}"))
+    assert_covers(solution, 10 * 27 / 64 / 4, within=0.2)
+    residuals = solution.level.estimate.residuals
+    assert solution.level.grid.nodes * 66 < residuals.least_work <= 2 * limits.GRID_OUTCOMES
+
+
+@pytest.mark.parametrize(
+    ("body", "probability"),
+    [
+        ("count w > x as p", NORMAL.sf(0.7)),
+        ("count 3 - 2 * w + x >= 1 as p", NORMAL.cdf(1.35)),
+        ("count (w - x) / 4 < 0.1 as p", NORMAL.cdf(1.1)),
+        ("count 1 / exp(w) > x as p", NORMAL.cdf(-math.log(0.7))),
+        ("count abs(w - 1) < x as p", NORMAL.cdf(1.7) - NORMAL.cdf(0.3)),
+        ("count 0.70 < w and w < x + 0.01 as p", NORMAL.cdf(0.71) - NORMAL.cdf(0.7)),
+        ("count w > 10 as p", NORMAL.sf(10)),
+        ("count beyond(w + ends[1]) as p", NORMAL.sf(-1.3)),
+        ("let y = if x > 1 then w else w - x; y = max(y, -5); count y > 0 as p", NORMAL.sf(0.7)),
+        ("let y = w; if x < 1 { y = y + x }; count y > 0 as p", NORMAL.sf(-0.7)),
+        ("let y = x; let z = y; y = y + 1; count w + y > z as p", NORMAL.sf(-1)),
+        ("v ~ normal(0.5, 2); count max(v, w) < x as p", NORMAL.cdf(0.7) ** 2),
+        ("if x > 1 { count w > 1 / (x - 0.7) as p }; count w > x as p", NORMAL.sf(0.7)),
+        ("if x > 1 { count w > ends[k] as p }; count w > x as p", NORMAL.sf(0.7)),
+        ("count w * (x - 0.7) > 1 or w > x as p", NORMAL.sf(0.7)),
+    ],
+)
+def test_an_event_has_its_probability_however_few_the_nodes(body, probability):
+    text = f"""
+        horizon 1
+        const ends = [1.0, 2.0]
+        var x: real(0, 2) grid [0, 0.7] = 0.7
+        var k: 0..5 = 5
+        def beyond(y) = y > x
+        action go {{ w ~ normal(0.5, 2); {body}; reward 1 + k }}"""
+    assert mdpc.solve(mdpc.loads(text)).totals["p"] == pytest.approx(
+        probability, rel=1e-3, abs=1e-7
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import Any
 from mdpc import ir
 from mdpc.analysis.policies import ExpressionPolicy, Policy, UniformPolicy
 from mdpc.analysis.real.policy import LookaheadPolicy
-from mdpc.analysis.real.refinement import Refinement
+from mdpc.analysis.real.refinement import Refinement, spec_to_solve
 from mdpc.analysis.real.report import GridListing, grid_facts, grid_report
 from mdpc.analysis.real.solution import GridSolution, solve_on_grids, warnings_of
 from mdpc.diagnostics import error
@@ -29,9 +29,8 @@ def evaluate_on_grids(
         refinement = Refinement(model, settings, tolerance)
         level, warnings = refinement.simulated(policy.lookahead), []
     else:
-        spec = _following(model.spec, policy)
-        chain = model.after_pass(spec)
-        refinement = Refinement(chain, settings, tolerance)
+        spec = _following(spec_to_solve(model), policy)
+        refinement = Refinement(model.after_pass(spec), settings, tolerance, spec)
         level = refinement.solve()
         if not refinement.is_met(level):
             better = min(level.estimate, level.estimate.of_policy(), key=lambda each: each.error)

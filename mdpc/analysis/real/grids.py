@@ -72,6 +72,27 @@ class Grids:
         names = (name for name, axis in self._variables.items() if axis.given is None)
         return Sources(sum(len(slots[n]) for n in names), max(by_action, default=0), self.draws)
 
+    @property
+    def begins_beyond_budget(self) -> bool:
+        """Whether the first grid may already have more outcomes than refinement allows."""
+
+        def size(key: str, domain: ir.Domain, counts: tuple[int, ...]) -> int:
+            axis = (self._variables | self._parameters).get(key)
+            return _first_count(axis, counts) if axis else domain.size
+
+        spec, corners = self._model.spec, 2 ** len(self._model.layout.intervals)
+        states = (size(v.name, v.domain, _FIRST_POINTS) ** (v.length or 1) for v in spec.variables)
+        actions = sum(
+            math.prod(size(parameter_key(a, p), p.domain, _FIRST_ARGUMENTS) for p in a.parameters)
+            for a in spec.actions
+        )
+        outcomes = self._first_nodes**self.draws * corners
+        return math.prod(states) * actions * outcomes > limits.GRID_OUTCOMES
+
+    @property
+    def _first_nodes(self) -> int:
+        return _FIRST_NODES[min(self.draws, len(_FIRST_NODES) - 1)]
+
     def is_listed(self, variable: str) -> bool:
         return isinstance(self._variables[variable].given, tuple)
 
@@ -79,7 +100,7 @@ class Grids:
         return Grid(
             variables or {n: _first(n, a, _FIRST_POINTS) for n, a in self._variables.items()},
             {key: _first(key, axis, _FIRST_ARGUMENTS) for key, axis in self._parameters.items()},
-            _FIRST_NODES[min(self.draws, len(_FIRST_NODES) - 1)],
+            self._first_nodes,
         )
 
     def inset(self, grid: Grid) -> Grid:
@@ -173,8 +194,13 @@ def _first(name: str, axis: _Axis, counts: tuple[int, ...]) -> FloatArray:
     if not np.isfinite(axis.ends).all():
         hint = "write `grid linspace(LOW, HIGH, COUNT)` after its domain, or use --grid"
         raise error(f"`{name}` is unbounded, so solving needs a grid for it", axis.span, hint)
-    count = axis.given or counts[min(axis.dimensions, len(counts) - 1)]
-    return _distinct(np.linspace(*axis.ends, count))
+    return _distinct(np.linspace(*axis.ends, _first_count(axis, counts)))
+
+
+def _first_count(axis: _Axis, counts: tuple[int, ...]) -> int:
+    if isinstance(axis.given, tuple):
+        return len(axis.given)
+    return axis.given or counts[min(axis.dimensions, len(counts) - 1)]
 
 
 def _spread(points: FloatArray, weights: FloatArray, factor: float) -> FloatArray:

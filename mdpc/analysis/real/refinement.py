@@ -11,14 +11,16 @@ from functools import cached_property
 
 import numpy as np
 
-from mdpc import limits
+from mdpc import ir, limits
 from mdpc.analysis.real.estimate import Estimate
 from mdpc.analysis.real.grids import Grids, Sources
 from mdpc.analysis.real.residuals import finer_rules, residuals
 from mdpc.analysis.solution import Solution, run_solver
 from mdpc.diagnostics import SpecError, TooLarge, error
+from mdpc.ir.passes.amounts import paying, without_counts
 from mdpc.ir.passes.discretisation import Grid, discretised, for_lookahead
 from mdpc.ir.passes.quadrature import NODES
+from mdpc.ir.passes.thresholds import with_thresholds
 from mdpc.matrices import FloatArray, Int64Array
 from mdpc.model import Model
 from mdpc.model.interpolation import ValueTable, value_table, values_at
@@ -50,10 +52,25 @@ class Level:
         return self.lookahead.grid
 
 
+def spec_to_solve(model: Model, amount: str | None = None) -> ir.Spec:
+    """The spec to discretise, which may pay one named `amount` alone. All of a model's have the
+    same thresholds, and so the same states on a grid."""
+    spec = model.program.written or model.spec
+    # Only the enumerator can split a cell at a threshold.
+    if model.operator != "factored" and not Grids(model).begins_beyond_budget:
+        spec = with_thresholds(spec)
+    if model.program.written:
+        spec = paying(spec, amount) if amount else without_counts(spec)
+    return spec.model_copy(update={"variables": with_pinned_start(model).variables})
+
+
 class Refinement:
-    def __init__(self, model: Model, settings: Settings, tolerance: float | None) -> None:
+    def __init__(
+        self, model: Model, settings: Settings, tolerance: float | None, spec: ir.Spec | None = None
+    ) -> None:
+        """`spec` stands in for the model's own `spec_to_solve`."""
         self._model, self._settings, self._tolerance = model, settings, tolerance
-        self._spec, self.grids = with_pinned_start(model), Grids(model)
+        self._spec, self.grids = spec or spec_to_solve(model), Grids(model)
         if self.grids.draws > limits.REAL_DRAWS:
             message = f"a transition has more real draws than the limit of {limits.REAL_DRAWS}"
             hint = "draw a sum as one, or round the draws; `mdpc simulate` takes any number"

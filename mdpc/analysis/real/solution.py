@@ -8,19 +8,17 @@ from typing import Any
 from mdpc import ir
 from mdpc.analysis.policies import TabularPolicy
 from mdpc.analysis.real.policy import LookaheadPolicy, check_step, label_of, state_of
-from mdpc.analysis.real.refinement import Level, Refinement, table_of
+from mdpc.analysis.real.refinement import Level, Refinement, spec_to_solve, table_of
 from mdpc.analysis.real.report import GridListing, grid_report
 from mdpc.analysis.real.residuals import RANGE
 from mdpc.analysis.reporting.columns import slots
 from mdpc.analysis.reporting.result import Result
 from mdpc.analysis.solution import Solution, run_solver
 from mdpc.diagnostics import Diagnostic
-from mdpc.ir.passes.amounts import paying
 from mdpc.ir.passes.discretisation import discretised
 from mdpc.matrices import FloatArray
 from mdpc.model import Model
 from mdpc.model.interpolation import values_at
-from mdpc.model.lookahead import with_pinned_start
 from mdpc.reports import Report, Rows
 from mdpc.reports.numbers import bound
 from mdpc.solvers import Settings
@@ -106,7 +104,7 @@ class GridSolution(Result):
     @cached_property
     def grid_model(self) -> Model:
         """The finite model from the real model's start, which can be exported like any other."""
-        spec = discretised(self._as_solved(with_pinned_start(self.model)), self.level.grid)
+        spec = discretised(self._as_solved(spec_to_solve(self.model)), self.level.grid)
         return self.model.after_pass(spec)
 
     @cached_property
@@ -116,10 +114,8 @@ class GridSolution(Result):
 
     def _total(self, name: str) -> float:
         model, level, settings = self.model, self.level, replace(self.on_grid.settings, trace=False)
-        assert model.program.written
-        paid = paying(model.program.written, name)
-        paid = paid.model_copy(update={"variables": with_pinned_start(model).variables})
-        finite = model.after_pass(discretised(self._as_solved(paid), level.grid, level.is_whole))
+        paid = self._as_solved(spec_to_solve(model, name))
+        finite = model.after_pass(discretised(paid, level.grid, level.is_whole))
         policy = self.on_grid.as_policy()
         assert isinstance(policy, TabularPolicy)
         found = Solution(

@@ -65,6 +65,11 @@ def compare(left: ir.Expr, operator: Any, right: ir.Expr | float) -> ir.Compare:
     return ir.Compare(operator=operator, left=left, right=other, type=ir.BOOL, span=left.span)
 
 
+def choice(condition: ir.Expr, then: ir.Expr, otherwise: ir.Expr) -> ir.Conditional:
+    fields: dict[str, Any] = {"type": then.type, "span": condition.span}
+    return ir.Conditional(condition=condition, then=then, otherwise=otherwise, **fields)
+
+
 def all_of(*conditions: ir.Expr | None) -> ir.Expr | None:
     if len(given := tuple(each for each in conditions if each)) < 2:
         return given[0] if given else None
@@ -92,6 +97,13 @@ def when(condition: ir.Expr | None, *body: ir.Statement) -> ir.Body:
 
 def draw(target: ir.Local, distribution: Any, *arguments: ir.Expr) -> ir.Draw:
     return ir.Draw(target=target, distribution=distribution, arguments=arguments, span=target.span)
+
+
+def draw_side(target: ir.Local, share: ir.Expr) -> ir.Draw:
+    """Sets `target` to 1 with the probability `share`, and otherwise to 0."""
+    weights = minus(number(1.0, share.span), share), share
+    pair = ir.Array(element=ir.REAL, length=2)
+    return draw(target, "categorical", ir.MakeArray(elements=weights, type=pair, span=share.span))
 
 
 def draw_from(domain: ir.Domain, target: ir.Local) -> ir.Body:

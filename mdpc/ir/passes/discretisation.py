@@ -63,7 +63,7 @@ def for_lookahead(spec: ir.Spec, most_nodes: int) -> ir.Spec:
     """The spec with real states and actions but finite draws, in which a step that ends the episode
     terminates. One more variable, the last, holds the number of nodes for each draw."""
     nodes = ir.Variable(name=NODES_VARIABLE, domain=ir.Interval(), initial=0.0, span=spec.span)
-    ending = _termination(spec, final=True)
+    ending = termination(spec, final=True)
     actions = tuple(
         each.model_copy(
             update={
@@ -149,7 +149,7 @@ def _interpolated(
     """Keeps the exact next values in locals, and then draws a neighbouring point for each. Given a
     `spec`, its terminal conditions are tested in between."""
     if spec and any(_reads(terminal, changed) for terminal in spec.terminals):
-        body += _termination(spec, final=False)
+        body += termination(spec, final=False)
     body = _in_locals(body, changed)
     return body + tuple(s for each in changed for s in _neighbours(each, points[each.name]))
 
@@ -161,18 +161,13 @@ def _neighbours(variable: ir.Variable, points: ir.Literal) -> Iterator[ir.Statem
     cell, side = (build.local(f"{what} of {name}", ir.INT, span) for what in ("cell", "side"))
     share = build.local(f"share of {name}", ir.REAL, span)
     low, high = build.index(points, cell), build.index(points, build.plus(cell, 1))
-    sides = ir.MakeArray(
-        elements=(build.minus(build.number(1.0, span), share), share),
-        type=ir.Array(element=ir.REAL, length=2),
-        span=span,
-    )
     for indices in build.elements(variable):
         exact = _element(_exact(variable), indices)
         way = build.binary(build.minus(exact, low), "/", build.minus(high, low))
         below = build.minus(build.call("bisect", points, exact), 1)
         yield build.assign(cell, build.call("max", below, 0))
         yield build.assign(share, build.call("clamp", way, 0.0, 1.0))
-        yield build.draw(side, "categorical", sides)
+        yield build.draw_side(side, share)
         neighbour = build.index(points, build.plus(cell, side))
         yield build.assign(build.next_value(variable), neighbour, *indices)
 
@@ -199,7 +194,7 @@ def _range_checks(body: ir.Body, changed: list[ir.Variable]) -> Iterator[ir.Requ
             )
 
 
-def _termination(spec: ir.Spec, final: bool) -> ir.Body:
+def termination(spec: ir.Spec, final: bool) -> ir.Body:
     """Pays the discounted worth and terminates if the next state is terminal or, with `final`, if
     it is at the horizon."""
     objective = spec.objective

@@ -4,11 +4,15 @@ The rules have equally spaced nodes: in the value of a uniform draw, and in the 
 other. On the whole line such a rule converges exponentially for a smooth integrand (Trefethen and
 Weideman, 2014), and at a kink with the square of the spacing, where a Gaussian rule converges only
 with the first power of the number of nodes. The nodes are scaled to give the exact variance.
+
+At a jump any rule converges only with the first power. So a node stands for a cell, an interval of
+cumulative probability, and a cell that holds a threshold is split there into two, each with a node.
 """
 
 import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +25,7 @@ NODES = tuple(sorted({2**k for k in range(1, 18)} | {3 * 2**k for k in range(16)
 
 PerNode = Callable[[int], np.ndarray]  # a number for each node, given how many there are
 
+_TAIL = 1e-15  # of probability; beyond it no cell is split, so that every quantile is finite
 _ROUNDS_OF_A_LOOP = 4  # assumed of a loop whose length is not constant
 
 
@@ -67,14 +72,54 @@ def with_quadrature(body: ir.Body, nodes: int | ir.Expr, most: int = 0) -> ir.Bo
         if not (isinstance(draw, ir.Draw) and draw.is_real):
             return draw
         node = build.local("quadrature node", ir.INT, draw.span)
-        if draw.distribution == "real_uniform":
-            weights = column(lambda count: np.full(count, 1 / count), draw)
-        else:
-            weights = column(lambda count: normal_rule(count)[1], draw)
-        checks, value = _at_node(draw, lambda numbers: build.index(column(numbers, draw), node))
-        return *checks, build.draw(node, "categorical", weights), build.assign(draw.target, value)
+
+        def read(numbers: PerNode) -> ir.Expr:
+            return build.index(column(numbers, draw), node)
+
+        checks, value = _at_node(draw, read)
+        choice = build.draw(node, "categorical", column(partial(_weights, draw), draw))
+        if isinstance(draw, ir.ThresholdDraw):
+            return *checks, *_with_split_cells(draw, choice, value, read)
+        return *checks, choice, build.assign(draw.target, value)
 
     return rewrite(body, replace)
+
+
+def _weights(draw: ir.Draw, count: int) -> np.ndarray:
+    is_uniform = draw.distribution == "real_uniform"
+    return np.full(count, 1 / count) if is_uniform else normal_rule(count)[1]
+
+
+def _with_split_cells(
+    draw: ir.ThresholdDraw, choice: ir.Draw, at_node: ir.Expr, read: Callable[[PerNode], ir.Expr]
+) -> Iterator[ir.Statement]:
+    def local(name: str) -> ir.Local:
+        return build.local(f"quadrature {name}", ir.REAL, draw.span)
+
+    def edges(count: int) -> np.ndarray:
+        return np.append(0, np.cumsum(_weights(draw, count))).clip(_TAIL, 1 - _TAIL)
+
+    levels = [local(f"threshold {place}") for place in range(len(draw.thresholds))]
+    low, high, value = map(local, ("cell's start", "cell's end", "value"))
+    side = build.local("quadrature side", ir.INT, draw.span)
+    for level, threshold in zip(levels, draw.thresholds, strict=True):
+        yield build.assign(level, ir.Cumulative(at=threshold, **_distribution(draw)))
+    yield choice
+    yield build.assign(low, read(lambda count: edges(count)[:-1]))
+    yield build.assign(high, read(lambda count: edges(count)[1:]))
+    yield build.assign(value, at_node)
+    middle = build.binary(build.plus(low, high), "*", 0.5)
+    for level in levels:
+        above = build.binary(build.minus(high, level), "/", build.minus(high, low))
+        is_above = build.compare(side, "==", 1)
+        yield from build.when(
+            build.all_of(build.compare(low, "<", level), build.compare(level, "<", high)),
+            build.draw_side(side, above),
+            build.assign(low, build.choice(is_above, level, low)),
+            build.assign(high, build.choice(is_above, high, level)),
+            build.assign(value, ir.Quantile(at=middle, **_distribution(draw))),
+        )
+    yield build.assign(draw.target, value)
 
 
 def _at_node(draw: ir.Draw, read: Callable[[PerNode], ir.Expr]) -> tuple[ir.Body, ir.Expr]:
@@ -91,8 +136,13 @@ def _at_node(draw: ir.Draw, read: Callable[[PerNode], ir.Expr]) -> tuple[ir.Body
         case "beta", (ir.Literal(value=a), ir.Literal(value=b)) if 0 < min(a, b) < a + b < math.inf:
             return (), read(_quantiles("betaincinv", a, b))
     level = read(_uniform_levels if draw.distribution == "real_uniform" else _normal_levels)
-    fields = {name: getattr(draw, name) for name in ("distribution", "arguments", "span")}
-    return (), ir.Quantile(at=level, type=ir.REAL, **fields)
+    return (), ir.Quantile(at=level, **_distribution(draw))
+
+
+def _distribution(draw: ir.Draw) -> dict[str, Any]:
+    """The fields of a function of the draw's distribution."""
+    shared = {name: getattr(draw, name) for name in ("distribution", "arguments", "span")}
+    return shared | {"type": ir.REAL}
 
 
 def _quantiles(function: str, *shapes: float) -> PerNode:
