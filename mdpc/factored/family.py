@@ -1,10 +1,10 @@
 """The stages and the loops of one declaration of actions, and the calls that run them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,7 @@ _WORTH_A_THREAD = 300_000  # nanoseconds
 _LONG_CALL = 50_000_000
 _FOLLOW_COST = 5.0  # for each state
 _MOST_UNROLLED = 16  # actions
+_MOST_COPIES = 16  # of an array of flags, which together take the memory of two arrays of values
 
 
 class Survey(NamedTuple):
@@ -106,17 +107,18 @@ class Family:
                 and not self._decisions.is_tabulated(node)
             ):
                 raise Unsupported(f"it applies `{node.data}` to too many real numbers")
-        self._blocks = np.arange(points_in(outer))
-        # Threads share out the leading state variables, so that no two write to one state.
-        self.leading = list(takewhile(slots.__contains__, outer))
+        # Threads share out the state variables of the outer loops, so no two write to one state.
+        self.leading = [node for node in outer if node in slots]
         self._units = self._own_units = range(points_in(self.leading))
+        by_unit = np.array(self._units).reshape([n.size if n in slots else 1 for n in outer])
+        self._unit_of_block = np.broadcast_to(by_unit, [node.size for node in outer]).ravel()
         self._arrays: dict[tuple[object, int, type], np.ndarray] = {}
         self._known: dict[tuple[int, bool, type], tuple[int, np.ndarray]] = {}
         scaling = len(ancestors(transition.payments))  # each node may round a term once
         widths = sum(draw.data.width + 4 for draw in own.inlined)
         self.roundings = sum(table.roundings for table in tables) + planned.expectations.roundings
         self.roundings += len(terms) + scaling + len(places) + widths + 8
-        repeats = (len(self._blocks) // p.period if p.period else 1 for p in self._products)
+        repeats = (points_in(outer) // p.period if p.period else 1 for p in self._products)
         self.stage_cost = sum(p.cost * n for p, n in zip(self._products, repeats, strict=True))
 
     def keep(self, share: range, among: int) -> None:
@@ -183,34 +185,50 @@ class Family:
         self._run_blocks(call, given, _spans(len(self._own_units), cost), cost)
 
     def forwards(self, call: Call, survey: Survey) -> Survey:
-        # Threads may set the same flags, but a stage that is run in blocks also reads them.
         cost, units = self.stage_cost + self.pair_cost, len(self._own_units)
-        spans = [(0, units)] if any(p.period for p in self._products) else _spans(units, cost)
+        # Threads may set the same flags. But the first stage that is run in blocks also reads
+        # them, so each thread has a copy of that array.
+        first = next((k for k, each in enumerate(self._products) if each.period), None)
+        spans, copies = list(_spans(units, cost)), []
+        if first is not None:
+            spans, flags = list(_spans(units, cost, _MOST_COPIES)), self._array(first - 1, 0, call)
+            copies = [flags, *np.zeros((len(spans) - 1, len(flags)), bool)]
         own = range(d.LEAST, d.CANCELLED + 1)
         given = dict(zip(own, np.array(survey).view(np.int64), strict=True))
-        found = np.array(self._run_blocks(call, given, spans, cost)).view(float)[:, own]
+        found = np.array(self._run_blocks(call, given, spans, cost, copies)).view(float)[:, own]
+        for flags in copies[1:]:
+            copies[0] |= flags
         for fields in self._descriptors(call, 0, False):
             _run_each([partial(c.run, fields, 0, int(fields[c.OUTER_COUNT]))], self.stage_cost)
         return Survey(float(found[:, 0].min()), *found[:, 1:].max(0).tolist())
 
     def _run_blocks(
-        self, call: Call, given: dict[int, int], spans: Iterable[tuple[int, int]], cost: float
+        self,
+        call: Call,
+        given: dict[int, int],
+        spans: Iterable[tuple[int, int]],
+        cost: float,
+        flags: Sequence[np.ndarray] = (),
     ) -> list[np.ndarray]:
-        """Each span of units has a thread and cells of its own. Gives those cells."""
-        jobs, found, each = [], [], len(self._blocks) // len(self._units)
+        """Each span of units has a thread and cells of its own, and may have its own `flags` for
+        its last stage to set. Gives the cells."""
+        jobs, found, units = [], [], self._unit_of_block
         for part, span in enumerate(spans):
-            first, last = (each * (self._own_units.start + end) for end in span)
+            first, last = (self._own_units.start + end for end in span)
+            blocks = np.flatnonzero((first <= units) & (units < last))
             found.append(cells := self._cells(call, part))
             cells[list(given)] = list(given.values())
             stages = self._descriptors(call, part, True)
-            jobs.append(partial(self._drive, call, cells, stages, self._blocks[first:last]))
+            if flags:
+                stages[-1, c.SOURCE] = flags[part].ctypes.data
+            jobs.append(partial(self._drive, call, cells, stages, blocks))
         _run_each(jobs, cost)
         return found
 
 
-def _spans(count: int, cost: float) -> Iterator[tuple[int, int]]:
+def _spans(count: int, cost: float, most: int = MOST_CELLS) -> Iterator[tuple[int, int]]:
     """Each element is computed by one thread in one way, so the spans change no result."""
-    parts = max(1, min(cores(), count, int(cost // _WORTH_A_THREAD)))
+    parts = max(1, min(cores(), most, count, int(cost // _WORTH_A_THREAD)))
     return pairwise(count * part // parts for part in range(parts + 1))
 
 

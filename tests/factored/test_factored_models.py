@@ -300,3 +300,34 @@ def test_the_bytes_do_not_depend_on_the_threads(monkeypatch):
         monkeypatch.setattr(family, "cores", lambda threads=threads: threads)
         found.add(mdpc.solve(model).values.tobytes())
     assert len(found) == 1
+
+
+BOOKING = """
+    horizon 60
+    var booked[4]: 0..3 = 0
+    var waiting: 0..4 = 0
+    action book(day: 0..3, n: 0..min(waiting, 3 - booked[day])) {
+        cost (day + step) * n + 4 * (waiting - n)
+        for i in 0..2 { booked'[i] ~ binomial(booked[i + 1] + n * (i + 1 == day), 0.9) }
+        booked'[3] = 0
+        arrivals ~ binomial(2, 0.7)
+        waiting' = min(waiting - n + arrivals, 4)
+    }"""
+
+
+@pytest.mark.parametrize("threads", [1, 3, 16])
+def test_threads_share_the_search_and_a_loop_that_begins_with_a_parameter(monkeypatch, threads):
+    from mdpc.factored import family, schedule
+
+    monkeypatch.setattr(family, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(family, "cores", lambda: threads)
+    monkeypatch.setattr(schedule, "_CACHED", 8)
+    monkeypatch.setattr(schedule, "_WIDE", 1)
+    model, stored = (mdpc.loads(BOOKING, operator=each) for each in ("factored", "stored"))
+    [own] = model.factored.operator._families
+    assert own.leading and own._decisions.outer[0] != own.leading[0]
+    assert any(product.period for product in own._products)
+    for step in range(7):
+        found, wanted = (set(m.states[m.stages.present(step), 0]) for m in (model, stored))
+        assert found == wanted
+    assert mdpc.solve(model).start_value == pytest.approx(mdpc.solve(stored).start_value, abs=1e-9)
