@@ -37,6 +37,7 @@ from mdpc.ir.spec import (
     Constant,
     Domain,
     Evidence,
+    GridStart,
     Interval,
     Observation,
     Parameter,

@@ -118,6 +118,13 @@ class Start(Node):
     span: Place
 
 
+class GridStart(Start):
+    """Asks that, if the model reads `step`, each state of each step be listed with all values of
+    these variables. Only the pass that puts real variables on a grid writes one."""
+
+    variables: tuple[str, ...]
+
+
 class VaryingRow(Node):
     """A table row that reads `step`. These expressions stand in for its columns."""
 

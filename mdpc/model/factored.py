@@ -29,7 +29,7 @@ from mdpc.model.queries import Queries
 from mdpc.model.runtime_errors import Path, describe_path, explain_fault
 from mdpc.model.selection import Selector, Size, size_of_a_state
 from mdpc.model.simulator import Simulator
-from mdpc.model.stages import is_time_dependent
+from mdpc.model.stages import grid_slots, is_time_dependent
 
 _AT_ONCE = 1 << 20  # states that are packed or unpacked
 _SIMULATED_STEPS = 4_000
@@ -100,7 +100,13 @@ class Factored:
             if step == self._horizon or not (len(layer) or self._varies):
                 return
             reached = self._expand(front, step, partial(self._way, step))
-            front = reached if self._varies else reached > seen
+            front = self._with_whole_grid(reached) if self._varies else reached > seen
+
+    def _with_whole_grid(self, cells: BoolArray) -> BoolArray:
+        if slots := tuple(grid_slots(self._native)):
+            by_slot = cells.reshape(self._layout.sizes)
+            by_slot |= by_slot.any(slots, keepdims=True)
+        return cells
 
     def _expand(self, front: BoolArray, step: int, way: Callable[[Int64Array], str]) -> BoolArray:
         """The cells that those of the front lead to."""

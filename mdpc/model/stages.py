@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mdpc import ir, progress
+from mdpc.codegen import NativeModel
 from mdpc.ir.visit import reads_step
 from mdpc.matrices import BoolArray, FloatArray, IndexArray, Int64Array, Matrices
 from mdpc.model import state_index
@@ -26,6 +27,12 @@ def is_time_dependent(spec: ir.Spec) -> bool:
     parts = *spec.actions, *spec.after, *spec.terminals, *(spec.table.varying if spec.table else ())
     parts += tuple(part for each in spec.amounts for part in (*each.terminals, *each.varying))
     return any(map(reads_step, parts))
+
+
+def grid_slots(native: NativeModel) -> list[int]:
+    """Those in which each step's states take all values, reachable or not."""
+    names = native.spec.start.variables if isinstance(native.spec.start, ir.GridStart) else ()
+    return [slot for name in names for slot in native.layout.slots[name]]
 
 
 class Stationary:
@@ -111,6 +118,7 @@ class TimeDependent:
         self._explorer, self._lock = explorer, threading.RLock()
         spec = explorer.native.spec
         self._horizon, self._is_table = spec.objective.horizon or 0, spec.table is not None
+        self._grid_slots = grid_slots(explorer.native)
         self._step_size = 0  # the most rows and entries of any step
         # For each block of the forward pass: its first step, and a row of bits for each step.
         self._firsts: list[int] = []
@@ -121,8 +129,24 @@ class TimeDependent:
         self._latest_step: tuple[int, Matrices] | None = None
         step, reached = 0, starts
         while step <= self._horizon:
+            if self._grid_slots:
+                reached = self._with_whole_grid(reached)
             step, reached = self._explore_block(step, reached)
             progress.report("Exploring steps", step, self._horizon + 1)
+
+    def _with_whole_grid(self, reached: IndexArray) -> IndexArray:
+        explorer, layout = self._explorer, self._explorer.native.layout
+        positions = layout.positions(self.states[np.bincount(reached).nonzero()])
+        positions[:, self._grid_slots] = 0
+        states = np.unique(layout.join(positions), axis=0)
+        for field in (layout.fields[slot] for slot in self._grid_slots):
+            points = np.tile(np.arange(field.size) << field.shift, len(states))
+            states = np.repeat(states, field.size, axis=0)
+            states[:, field.word] |= points
+        if state_index.room(explorer.index) < len(states):
+            explorer.index = state_index.grown(explorer.index, len(self.states) + 2 * len(states))
+        state_index.add_all(explorer.index, states)
+        return self.find(states)
 
     def _explore_block(self, first: int, reached: IndexArray) -> tuple[int, IndexArray]:
         """From the states of step `first`, goes on to a later step and the states of that."""
@@ -155,6 +179,8 @@ class TimeDependent:
 
     @property
     def _block_steps(self) -> int:
+        if self._grid_slots:  # within a block, a step has only the successors of the last
+            return 1
         return max(1, BLOCK_SIZE // (len(self.states) + self._step_size))
 
     @property
@@ -166,7 +192,7 @@ class TimeDependent:
         return state_index.find_all(self._explorer.index, states)
 
     def way_to(self, state: int, step: int) -> str | None:
-        if self._is_table:
+        if self._is_table or self._grid_slots:
             return None
         native, path = self._explorer.native, path_of_length(self.matrices, state, step)
         return describe_path(path, native.spec, native.layout, self.states)

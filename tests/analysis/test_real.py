@@ -145,6 +145,42 @@ def test_an_option_is_exercised_by_the_step():
     assert (taken["action"], taken["q"]) == ("exercise", 9.5)
 
 
+@pytest.mark.parametrize("operator", ["stored", "factored"])
+def test_a_model_that_reads_the_step_is_solved_on_the_whole_grid_at_every_step(operator):
+    """With logarithmic utility, the share that is eaten is that of the weights still to come."""
+    text = """
+        horizon 6
+        var cake: real grid geomspace(0.001, 10, 150) = 10
+        var rainy: bool = false
+        action eat(share: real(0.2, 0.9)) {
+            reward (1 + step) * log(share * cake)
+            count rainy as rain
+            cake' = cake - share * cake
+            rainy' ~ bernoulli(0.5)
+        }
+        final reward 7 * log(cake)"""
+    solution = mdpc.solve(mdpc.loads(text, operator=operator))
+    action = solution.act(cake=10, rainy=True, step=4)
+    assert action.arguments["share"] == pytest.approx(5 / (5 + 6 + 7), abs=0.02)
+    assert solution.value(cake=10, rainy=True, step=5) == pytest.approx(
+        6 * math.log(60 / 13) + 7 * math.log(70 / 13), rel=1e-3
+    )
+    assert solution.totals["rain"] == pytest.approx(2.5)
+
+
+@pytest.mark.parametrize("operator", ["stored", "factored"])
+def test_a_fault_at_a_point_that_a_later_step_cannot_have_does_not_count(operator):
+    text = """
+        horizon 4
+        var x: real(0, 1) = 0.5
+        action go when step == 0 or x > 0.4 {
+            reward x
+            x' = 0.5 + x / 2
+            if step == 2 { terminate }
+        }"""
+    assert_covers(mdpc.solve(mdpc.loads(text, operator=operator)), 0.5 + 0.75 + 0.875)
+
+
 def test_a_payment_that_jumps():
     bid = "rival ~ normal(50, 10); reward (70 - amount) * (rival < amount); terminate"
     amounts = np.linspace(40, 70, 100_001)

@@ -17,8 +17,9 @@ from mdpc.analysis.real.grids import Grids, Sources
 from mdpc.analysis.real.residuals import finer_rules, residuals
 from mdpc.analysis.solution import Solution, run_solver
 from mdpc.diagnostics import SpecError, TooLarge, error
+from mdpc.ir.passes import build
 from mdpc.ir.passes.amounts import paying, without_counts
-from mdpc.ir.passes.discretisation import Grid, discretised, for_lookahead
+from mdpc.ir.passes.discretisation import Extent, Grid, discretised, for_lookahead
 from mdpc.ir.passes.quadrature import NODES
 from mdpc.ir.passes.thresholds import with_thresholds
 from mdpc.matrices import FloatArray, Int64Array
@@ -45,7 +46,7 @@ class Level:
     starts: tuple[Int64Array, FloatArray]  # the start, by quadrature: states and probabilities
     estimate: Estimate
     has_draws: bool
-    is_whole: bool  # whether all points are solved, and not only those that the start leads to
+    extent: Extent
 
     @property
     def grid(self) -> Grid:
@@ -61,6 +62,12 @@ def spec_to_solve(model: Model, amount: str | None = None) -> ir.Spec:
         spec = with_thresholds(spec)
     if model.program.written:
         spec = paying(spec, amount) if amount else without_counts(spec)
+    if amount and model.reads_step:  # then each step has states of its own, whatever is paid
+        step = ir.Convert(
+            operand=ir.Step(type=ir.INT, span=spec.span), type=ir.REAL, span=spec.span
+        )
+        nothing = ir.Pay(amount=build.binary(step, "*", 0.0), span=spec.span)
+        spec = spec.model_copy(update={"after": (*spec.after, nothing)})
     return spec.model_copy(update={"variables": with_pinned_start(model).variables})
 
 
@@ -76,8 +83,10 @@ class Refinement:
             hint = "draw a sum as one, or round the draws; `mdpc simulate` takes any number"
             raise error(message, model.spec.span, hint)
         self._lookahead_models: dict[int, Model] = {}
-        # What is tried in turn, as whether the ends are inset and whether all points are solved.
-        self._coverages = [(False, True), (True, True), (False, False), (True, False)]
+        extents: list[Extent] = ["every step"] if model.reads_step else []
+        extents += ["first step", "start"]
+        # What is tried in turn: whether the ends are inset, and which points are solved.
+        self._coverages = [(is_inset, each) for each in extents for is_inset in (False, True)]
         self.route: list[str] = []
 
     def target(self, level: Level) -> float:
@@ -142,9 +151,9 @@ class Refinement:
         """The finite model. A fault at the very end of an axis, as in log(0), or at a point that
         the start does not lead to, is not one of the real model's paths, and so is avoided."""
         while True:
-            is_inset, everywhere = self._coverages[0]
+            is_inset, extent = self._coverages[0]
             used = self.grids.inset(grid) if is_inset else grid
-            finite = self._model.after_pass(discretised(self._spec, used, everywhere))
+            finite = self._model.after_pass(discretised(self._spec, used, extent))
             try:
                 stages = finite.stages
                 if finite.objective.final_reward:

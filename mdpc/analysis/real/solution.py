@@ -115,7 +115,7 @@ class GridSolution(Result):
     def _total(self, name: str) -> float:
         model, level, settings = self.model, self.level, replace(self.on_grid.settings, trace=False)
         paid = self._as_solved(spec_to_solve(model, name))
-        finite = model.after_pass(discretised(paid, level.grid, level.is_whole))
+        finite = model.after_pass(discretised(paid, level.grid, level.extent))
         policy = self.on_grid.as_policy()
         assert isinstance(policy, TabularPolicy)
         found = Solution(

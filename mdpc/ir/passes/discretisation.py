@@ -6,7 +6,7 @@ see the exact next state.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from mdpc.ir.visit import assigned_in, rewrite, statements_in
 
 NODES_VARIABLE = "quadrature nodes"
 _START_OUTCOMES = 20_000  # the most combinations of nodes for the real draws of the start
+
+# The states of a finite spec are those that can be reached from the real start, or from all points
+# of the grid at the first step, or from all points at every step.
+Extent = Literal["start", "first step", "every step"]
 
 
 class Grid(NamedTuple):
@@ -40,8 +44,7 @@ def real_variables(spec: ir.Spec) -> list[ir.Variable]:
     return [each for each in spec.variables if isinstance(each.domain, ir.Interval)]
 
 
-def discretised(spec: ir.Spec, grid: Grid, everywhere: bool = False) -> ir.Spec:
-    """The finite spec. With `everywhere` it starts at all points of the grid."""
+def discretised(spec: ir.Spec, grid: Grid, extent: Extent = "start") -> ir.Spec:
     points = {name: build.array(own.tolist(), spec.span) for name, own in grid.variables.items()}
     variables = [
         _on_points(each, points[each.name]) if each.name in points else each
@@ -54,7 +57,9 @@ def discretised(spec: ir.Spec, grid: Grid, everywhere: bool = False) -> ir.Spec:
         first = [build.assign(_exact(each), build.current(each)) for each in changed]
         body = _interpolated((*first, *body, *_range_checks(body, changed)), changed, points, spec)
         actions.append(_with_finite_parameters(action.model_copy(update={"body": body}), grid))
-    start = _start(spec, variables, points, everywhere)
+    start = _start(spec, variables, points, everywhere=extent != "start")
+    if extent == "every step":
+        start = ir.GridStart(**dict(start), variables=tuple(points))
     changes = {"variables": tuple(variables), "actions": tuple(actions), "start": start}
     return spec.model_copy(update=changes | {"after": (), "policies": ()})
 
