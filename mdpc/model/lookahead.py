@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpc import ir, progress
-from mdpc.codegen.abi import FAULT, REWARD, STATE
+from mdpc.codegen.abi import ENDS, FAULT, REWARD, STATE
 from mdpc.codegen.start import fixed_slots
 from mdpc.diagnostics import SpecError
 from mdpc.ir.passes.discretisation import Grid, is_relative, parameter_key
@@ -61,6 +61,7 @@ class Look(NamedTuple):
     draws: int  # the most real ones in a transition
     discount: float
     sign: float  # -1 for costs, so that Q-values are always maximised
+    endless: float  # with `sign`, the total of an episode that stalls; NaN under other criteria
     rollout_steps: int
     origin: Int64Array  # the state that a rollout returns to
     table: ValueTable
@@ -173,7 +174,7 @@ class Looking:
         place = native.place if native.context.needs.arguments else code[0]  # then never called
         self._space = space = native.workspace(enumerating=True, memoising=True)
         space.grow_fully()  # a kernel in the middle of an episode cannot try again
-        notes = np.zeros(UNKNOWN + 1)
+        notes, sign = np.zeros(UNKNOWN + 1), -1.0 if model.minimise else 1.0
         notes[NODES] = lookahead.grid.nodes
         # `look` has addresses in these two, and may outlive this object.
         weakref.finalize(notes, id, (space, native))
@@ -184,7 +185,8 @@ class Looking:
             STATE + model.layout.real_words[-1],
             lookahead.draws,
             1.0 if model.objective.kind == "average" else float(model.objective.discount),
-            -1.0 if model.minimise else 1.0,
+            sign,
+            sign * (model.objective.endless or 0.0) if model.objective.kind == "total" else np.nan,
             lookahead.rollout_steps,
             np.zeros_like(table.finite),
             table,
@@ -386,7 +388,22 @@ def q_value(look: Look, action: int, shares: FloatArray) -> float:
             if look.cell.beyond[axis]:
                 look.outside[axis] += probability
                 notes[LEFT_GRID] = 1
+    if look.endless == look.endless and _stalls(routines, count, width):
+        return look.endless
     return look.sign * (routines.reals[REWARD] + look.discount * total)
+
+
+@kernel
+def _stalls(routines: Routines, count: int, width: int) -> bool:
+    """Whether the action pays nothing and surely stays. Without a discount its Q-value would tie
+    with the best, and a policy that took it would never collect that."""
+    if routines.reals[REWARD] or routines.reals[ENDS]:
+        return False
+    for at in range(0, count * width, width):
+        for word in range(width - 1):
+            if routines.outcomes[at + 1 + word] != routines.cells[STATE + word]:
+                return False
+    return True
 
 
 @kernel

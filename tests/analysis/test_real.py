@@ -181,6 +181,38 @@ def test_a_fault_at_a_point_that_a_later_step_cannot_have_does_not_count(operato
     assert_covers(mdpc.solve(mdpc.loads(text, operator=operator)), 0.5 + 0.75 + 0.875)
 
 
+@pytest.mark.parametrize("ruin", ["x < 0", "x <= 0", "0 >= x"])
+def test_no_cell_is_interpolated_across_a_terminal_boundary(ruin):
+    """An exponential step overshoots 0 by as much as it usually goes, so 1 + x steps are left."""
+    step = "loss ~ exponential(1); x' = max(x - loss, -0.7); reward 1"
+    text = f"discount 1\nvar x: real(-0.7, 3) = 0.001\nterminal when {ruin}\naction go {{ {step} }}"
+    solution = mdpc.solve(mdpc.loads(text))
+    assert_covers(solution, 1.001)
+    assert len(solution.grid["x"]) < 200
+
+
+def test_a_threshold_is_found_beyond_the_loop_that_draws():
+    loop = "let sum = 0.0; for i in 1..2 { w ~ normal(0.25, sqrt(2)); sum = sum + w }"
+    text = f"horizon 1\naction go {{ {loop}; count sum > 0.7 as p; reward 1 }}"
+    assert mdpc.solve(mdpc.loads(text)).totals["p"] == pytest.approx(NORMAL.sf(0.7), abs=5e-3)
+
+
+def test_the_policy_does_not_stall_on_an_action_that_changes_nothing():
+    """Bold play wins twice with probability 0.4 (Dubins and Savage). A stake of 0 ties with it."""
+    text = """
+        discount 1
+        var x: real(0, 1) = 0.25
+        terminal when x >= 1 reward 1
+        terminal when x <= 0
+        action bet(stake: real(0, min(x, 1 - x))) {
+            chance { 0.4 -> x' = x + stake; else -> x' = x - stake }
+        }"""
+    solution = mdpc.solve(model := mdpc.loads(text))
+    assert_covers(solution, 0.16, within=1e-2)
+    returns = mdpc.simulate(model, solution, episodes=10_000, seed=0).returns
+    assert returns.mean() == pytest.approx(0.16, abs=0.015)
+
+
 def test_a_payment_that_jumps():
     bid = "rival ~ normal(50, 10); reward (70 - amount) * (rival < amount); terminate"
     amounts = np.linspace(40, 70, 100_001)

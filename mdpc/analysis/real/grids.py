@@ -1,7 +1,7 @@
 """Where the points of a grid go, and how many of them the budget allows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,6 +39,7 @@ class _Axis(NamedTuple):
     given: int | tuple[float, ...] | None  # by the spec
     dimensions: int  # how many axes multiply with it
     span: Span
+    boundaries: tuple[float, ...] = ()  # the last values that are not terminal
 
 
 class Grids:
@@ -52,7 +53,9 @@ class Grids:
             domain = variable.domain
             assert isinstance(domain, ir.Interval)
             count = len(model.layout.intervals)
-            self._variables[variable.name] = _Axis(domain.ends, domain.grid, count, variable.span)
+            boundaries = () if domain.grid else tuple(_boundaries(spec, variable.name, domain.ends))
+            axis = _Axis(domain.ends, domain.grid, count, variable.span, boundaries)
+            self._variables[variable.name] = axis
         for action in spec.actions:
             for parameter in action.real_parameters:
                 domain = parameter.domain
@@ -124,7 +127,9 @@ class Grids:
         for name, axis in self._variables.items():
             if axis.given is None and factors.variables > 1:
                 weights = np.sum([demand[slot] for slot in layout.slots[name]], axis=0)
-                variables[name] = _spread(variables[name], weights, factors.variables)
+                variables[name] = _snapped(
+                    _spread(variables[name], weights, factors.variables), axis
+                )
         # The arguments of all states count too, or the policy would be ragged away from its paths.
         uses = self._uses(grid, policy)
         for (key, axis), on_paths in zip(self._parameters.items(), found.choices, strict=True):
@@ -194,7 +199,32 @@ def _first(name: str, axis: _Axis, counts: tuple[int, ...]) -> FloatArray:
     if not np.isfinite(axis.ends).all():
         hint = "write `grid linspace(LOW, HIGH, COUNT)` after its domain, or use --grid"
         raise error(f"`{name}` is unbounded, so solving needs a grid for it", axis.span, hint)
-    return _distinct(np.linspace(*axis.ends, _first_count(axis, counts)))
+    return _snapped(np.linspace(*axis.ends, _first_count(axis, counts)), axis)
+
+
+def _boundaries(spec: ir.Spec, name: str, ends: tuple[float, float]) -> Iterator[float]:
+    """From comparisons of the variable with a constant in `terminal when`."""
+    for node in (node for terminal in spec.terminals for node in terminal.condition.walk()):
+        match node:
+            case ir.Compare(left=ir.Current() as variable, right=ir.Literal(value=at)):
+                inwards = {"<": 0, ">": 0, "<=": 1, ">=": -1}.get(node.operator)
+            case ir.Compare(left=ir.Literal(value=at), right=ir.Current() as variable):
+                inwards = {"<": 0, ">": 0, "<=": -1, ">=": 1}.get(node.operator)
+            case _:
+                continue
+        if variable.name == name and inwards is not None:
+            yield at + inwards * _INSET * (ends[1] - ends[0])
+
+
+def _snapped(points: FloatArray, axis: _Axis) -> FloatArray:
+    """Values may jump at a boundary. With a point on it, no cell is interpolated across.
+
+    The ends stay, since a terminal end is the only way out for steps that are shorter than a cell.
+    """
+    for boundary in axis.boundaries:
+        if points[0] < boundary < points[-1]:
+            points[1 + np.abs(points[1:-1] - boundary).argmin()] = boundary
+    return _distinct(points)
 
 
 def _first_count(axis: _Axis, counts: tuple[int, ...]) -> int:

@@ -54,8 +54,8 @@ def _marked_statement(node: Any, following: ir.Body) -> ir.Statement:
             arms = (a.model_copy(update={"body": _marked(a.body, following)}) for a in node.arms)
             otherwise = node.otherwise and _marked(node.otherwise, following)
             return node.model_copy(update={"arms": tuple(arms), "otherwise": otherwise})
-        case ir.For() | ir.While():
-            return node.model_copy(update={"body": _marked(node.body, ())})
+        case ir.For() | ir.While():  # any round may be the last
+            return node.model_copy(update={"body": _marked(node.body, following)})
     found: list[ir.Expr] = []
     _Execution({node.target.name: [()]}, found).run(following)
     distinct = {repr(ir.to_json(each, spans=False)): each for each in found}
