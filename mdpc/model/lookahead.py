@@ -68,6 +68,8 @@ class Look(NamedTuple):
     cell: Cell
     scans: Scans
     shares: FloatArray  # rows: being tried, the best for this action, the best of all
+    # Without real variables, states recur. By step and state: 1 + the action, and its arguments.
+    decided: FloatArray
     outside: FloatArray  # for each axis, the probability of leaving it, after `q_value`
     notes: FloatArray
 
@@ -193,6 +195,9 @@ class Looking:
             Cell.of(table),
             lookahead.scans,
             np.zeros((3, len(space.arguments))),
+            np.zeros(
+                (*((0, 0) if len(table.words) else table.values.shape), 1 + len(space.arguments))
+            ),
             np.zeros(len(table.words)),
             notes,
         )
@@ -252,9 +257,17 @@ def follow(core: Core, look: Look, count: int) -> int:
     """The best action in the simulator's state. It also sets the simulator's real arguments."""
     words = len(look.table.finite)
     step = core.key[words] if len(core.key) > words else 0
-    action = decide(look, enter(look, core.key[:words], step))
-    for slot in range(len(look.arguments)):
-        core.arguments[slot] = look.arguments[slot]
+    count = enter(look, core.key[:words], step)
+    if len(look.decided) and look.cell.corners[0] >= 0:
+        known = look.decided[min(step, len(look.decided) - 1), look.cell.corners[0]]
+        if not known[0]:
+            action = decide(look, count)
+            known[0] = 0 if look.notes[FAILED] else 1 + action
+            _copy(known[1:], look.arguments)
+        action, arguments = int(known[0]) - 1, known[1:]
+    else:
+        action, arguments = decide(look, count), look.arguments
+    _copy(core.arguments, arguments)
     return FAULT if look.notes[FAILED] else action
 
 

@@ -181,13 +181,13 @@ def test_a_fault_at_a_point_that_a_later_step_cannot_have_does_not_count(operato
     assert_covers(mdpc.solve(mdpc.loads(text, operator=operator)), 0.5 + 0.75 + 0.875)
 
 
-@pytest.mark.parametrize("ruin", ["x < 0", "x <= 0", "0 >= x"])
+@pytest.mark.parametrize("ruin", ["x < 1 / 7", "x <= 1 / 7", "1 / 7 >= x"])
 def test_no_cell_is_interpolated_across_a_terminal_boundary(ruin):
-    """An exponential step overshoots 0 by as much as it usually goes, so 1 + x steps are left."""
+    """With exponential steps of mean 1, it takes 1 + d steps to pass a distance d."""
     step = "loss ~ exponential(1); x' = max(x - loss, -0.7); reward 1"
-    text = f"discount 1\nvar x: real(-0.7, 3) = 0.001\nterminal when {ruin}\naction go {{ {step} }}"
+    text = f"discount 1\nvar x: real(-0.7, 3) = 0.143\nterminal when {ruin}\naction go {{ {step} }}"
     solution = mdpc.solve(mdpc.loads(text))
-    assert_covers(solution, 1.001)
+    assert_covers(solution, 1 + 0.143 - 1 / 7)
     assert len(solution.grid["x"]) < 200
 
 
@@ -234,7 +234,9 @@ def test_pricing_against_a_drawn_willingness_to_pay():
             worth ~ exponential(0.5)
             if worth >= price { reward price; left' = left - 1 }
         }"""
-    assert_covers(mdpc.solve(mdpc.loads(text)), values[3])
+    assert_covers(solution := mdpc.solve(model := mdpc.loads(text)), values[3])
+    returns = mdpc.simulate(model, solution, episodes=400_000, seed=0).returns
+    assert returns.mean() == pytest.approx(values[3], abs=4 * stats.sem(returns))
 
 
 def test_the_paths_of_the_estimate_count_the_outcomes_that_merge(monkeypatch):
