@@ -61,7 +61,8 @@ def frontier(
         return _Point(float(found.totals[-2]), float(found.totals[-1]), found.upper)
 
     try:
-        corners, gaps = _corners(best, tolerance, points)
+        with model.solving_repeatedly():
+            corners, gaps = _corners(best, tolerance, points)
     except InfiniteTotal:
         raise infinite_total(model) from None
     totals, values, _ = np.array(corners).T

@@ -167,7 +167,7 @@ def _may_end(matrices: Matrices) -> bool:
 
 def _gain(policy: Policy, settings: Settings, each: FloatArray) -> SolveResult:
     matrices = _paying(policy.model.matrices(), each, np.zeros(len(policy.model.states)))
-    result = solvers.solve(
+    result = solvers.solve_for_measure(
         matrices,
         _undiscounted(policy.model, "average"),
         replace(settings, bias=False),
@@ -183,7 +183,8 @@ def _total(policy: Policy, settings: Settings, each: Amounts, last: Amounts) -> 
     result: Found
     if horizon is None:
         matrices = _paying(model.matrices(), each(0), last(0))
-        result = solvers.solve(matrices, _undiscounted(model, "total"), settings, policy.weights())
+        objective = _undiscounted(model, "total")
+        result = solvers.solve_for_measure(matrices, objective, settings, policy.weights())
     else:
         stages = _paying_stages(model, each, last)
         result = solvers.backward_induction(

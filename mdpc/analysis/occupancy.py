@@ -137,7 +137,7 @@ def _long_run(policy: Policy, groups: np.ndarray, n_groups: int) -> tuple[FloatA
     for group in range(n_groups + given.ends.any()):
         paying, settings = replace(chain, R=times * (groups == group)), solvers.Settings(bias=False)
         with progress.listening(None):
-            found = solvers.solve(paying, objective, settings)
+            found = solvers.solve_for_measure(paying, objective, settings)
         progress.report("Finding the long run", group, n_groups)
         accuracy_warnings(found, settings.tolerance)
         shares[group], bound = found.start_value, max(bound, found.start_bound)

@@ -37,11 +37,12 @@ def _randomised_solution(model: Model, settings: Settings) -> "RandomisedSolutio
     if settings.trace:
         message = "under constraints or a temperature there is no one run of sweeps to trace"
         raise error(message, hint="leave out --trace and --plot")
-    found = (soft_optimum if model.objective.temperature else constrained_optimum)(model, settings)
-    finer = replace(settings, tolerance=settings.tolerance / 8)
-    result = run_solver(model, finer, found.policy)
-    solution = RandomisedSolution(model, result, settings, found.policy, found.prices)
-    solution.add_gap(found.gap(solution), found.route)
+    optimum = soft_optimum if model.objective.temperature else constrained_optimum
+    with model.solving_repeatedly():
+        found, finer = optimum(model, settings), replace(settings, tolerance=settings.tolerance / 8)
+        result = run_solver(model, finer, found.policy)
+        solution = RandomisedSolution(model, result, settings, found.policy, found.prices)
+        solution.add_gap(found.gap(solution), found.route)
     return solution
 
 

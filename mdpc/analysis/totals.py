@@ -141,7 +141,8 @@ class PolicyValues:
             if total.error_bound <= self._settings.tolerance * min(1, abs(total.value)):
                 return total
         try:
-            return _total(solvers.solve(paid, self._objective, self._settings, self.chain.weights))
+            arguments = paid, self._objective, self._settings, self.chain.weights
+            return _total(solvers.solve_for_measure(*arguments))
         except NoValue:
             return Total(math.nan, 0.0)
 

@@ -43,6 +43,11 @@ def require_memory(size: int, what: str, hint: str) -> None:
         raise TooLarge(Diagnostic("error", message, hint=hint))
 
 
+def spare_memory() -> float:
+    """The bytes that may be taken only to save time."""
+    return min(free_memory(), _share.get()) / 4
+
+
 def free_memory() -> int:
     """The bytes that this process can still use, within its container's and its own limits."""
     import psutil

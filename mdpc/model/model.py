@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -176,6 +177,11 @@ class Model:
     @property
     def stages(self) -> "Stationary | TimeDependent | Factored":
         return self._explored or self.explore()
+
+    def solving_repeatedly(self) -> AbstractContextManager[None]:
+        """Within it, memory may be spent so that no step's matrices are built twice."""
+        stages = self.stages
+        return stages.keeping_blocks() if isinstance(stages, TimeDependent) else nullcontext()
 
     def matrices(self, step: int = 0) -> Matrices:
         """The transitions and rewards. `step` matters only if the model reads it."""

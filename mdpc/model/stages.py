@@ -3,6 +3,7 @@
 import threading
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,9 +13,9 @@ from mdpc import ir, progress
 from mdpc.codegen import NativeModel
 from mdpc.ir.visit import reads_step
 from mdpc.matrices import BoolArray, FloatArray, IndexArray, Int64Array, Matrices
-from mdpc.model import state_index
+from mdpc.model import memory, state_index
 from mdpc.model.expansion import BLOCK_SIZE
-from mdpc.model.explorer import Explorer
+from mdpc.model.explorer import Explorer, bytes_needed
 from mdpc.model.runtime_errors import describe_path, path_of_length, shortest_path
 
 
@@ -127,6 +128,7 @@ class TimeDependent:
         # The steps that were built last, and the one of them that was asked for last.
         self._latest_block: tuple[range, Matrices] | None = None
         self._latest_step: tuple[int, Matrices] | None = None
+        self._kept: list[tuple[range, Matrices]] = []
         step, reached = 0, starts
         while step <= self._horizon:
             if self._grid_slots:
@@ -218,8 +220,29 @@ class TimeDependent:
             return self._latest_step[1]
 
     def block(self, stop: int) -> tuple[int, Matrices]:
-        steps, block = self._build(range(max(0, stop - self._block_steps), stop))
+        wanted, kept = self._steps_before(stop), self._kept_block(stop - 1)
+        steps, block = kept if kept and kept[0] == wanted else self._build(wanted)
         return steps.start, block
+
+    def _steps_before(self, stop: int) -> range:
+        return range(max(0, stop - self._block_steps), stop)
+
+    @contextmanager
+    def keeping_blocks(self) -> Iterator[None]:
+        """Meanwhile the matrices of all steps are kept, if they fit with room to spare."""
+        size = bytes_needed(0, len(self.states), 0, self._step_size) * self._horizon
+        if size < memory.spare_memory():
+            stops = reversed(range(self._horizon, 0, -self._block_steps))
+            self._kept = [self._build(self._steps_before(stop)) for stop in stops]
+        try:
+            yield
+        finally:
+            self._kept = []
+
+    def _kept_block(self, step: int) -> tuple[range, Matrices] | None:
+        kept = self._kept
+        place = bisect_right(kept, step, key=lambda each: each[0].stop)
+        return kept[place] if place < len(kept) else None
 
     def blocks(self) -> Iterator[Matrices]:
         """The decisions of all steps, in order."""
@@ -229,6 +252,8 @@ class TimeDependent:
     def block_at(self, step: int) -> tuple[range, Matrices]:
         """A block that holds `step`. For a caller that goes step by step, it looks ahead."""
         latest, wanted = self._latest_block, range(step, step + 1)
+        if kept := self._kept_block(step):
+            return kept
         if latest and step in latest[0]:
             return latest
         if latest and step == latest[0].stop < self._horizon:

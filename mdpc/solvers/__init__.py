@@ -5,7 +5,7 @@ Bellman operator, and the certificate alone decides what may be claimed of the r
 """
 
 from mdpc.solvers.criteria.finite_horizon import backward_induction
-from mdpc.solvers.dispatch import always_ends, expect_solving, solve, weights_of
+from mdpc.solvers.dispatch import always_ends, expect_solving, solve, solve_for_measure, weights_of
 from mdpc.solvers.q_values import q_values_and_ties
 from mdpc.solvers.results import (
     HorizonResult,
@@ -28,5 +28,6 @@ __all__ = [
     "expect_solving",
     "q_values_and_ties",
     "solve",
+    "solve_for_measure",
     "weights_of",
 ]

@@ -13,6 +13,7 @@ from mdpc.solvers.criteria.discounted import discounted
 from mdpc.solvers.criteria.total import total
 from mdpc.solvers.criteria.uniformisation import uniformised
 from mdpc.solvers.graph.end_components import end_components
+from mdpc.solvers.linear.occupation import FEW_STATES
 from mdpc.solvers.methods.selection import Solver
 from mdpc.solvers.methods.topological import LATE_KERNELS
 from mdpc.solvers.operators.jacobi import MACQUEEN_KERNELS
@@ -31,7 +32,6 @@ from mdpc.solvers.tolerance import Tolerance, have_one_sign
 _AS_COSTS: dict[ClassKind, ClassKind] = {"inf": "-inf", "-inf": "inf"}
 
 
-@np.errstate(all="ignore")  # values that overflow end as a bound of inf
 def solve(
     matrices: Matrices,
     objective: Objective,
@@ -45,6 +45,30 @@ def solve(
     solve the problem in which it is the only one. A `guess` of the values, NaN where there is
     none, may save time.
     """
+    return _solve(matrices, objective, settings, weights, guess)
+
+
+def solve_for_measure(
+    matrices: Matrices, objective: Objective, settings: Settings, weights: FloatArray | None = None
+) -> SolveResult:
+    """For a figure that is reported beside the values, such as the share of time that a buffer is
+    full. With many states, the digits of a tiny one are not worth minutes in multiprecision."""
+    if matrices.n_states > FEW_STATES:
+        found = _solve(matrices, objective, settings, weights, float64_only=True)
+        if found.error_bound <= settings.tolerance:
+            return replace(found, accuracy="reached")
+    return _solve(matrices, objective, settings, weights)
+
+
+@np.errstate(all="ignore")  # values that overflow end as a bound of inf
+def _solve(
+    matrices: Matrices,
+    objective: Objective,
+    settings: Settings,
+    weights: FloatArray | None,
+    guess: FloatArray | None = None,
+    float64_only: bool = False,
+) -> SolveResult:
     whole = Problem.of(matrices, objective.discount)
     problem = (
         whole if weights is None else under_policy(whole, np.ascontiguousarray(weights, float))
@@ -59,7 +83,7 @@ def solve(
     worth = signed(matrices, matrices.worth) if matrices.worth.any() else matrices.worth
     paid = (problem.reward,) if objective.kind == "average" else (problem.reward, worth)
     tolerance = Tolerance(settings.tolerance, matrices.start, have_one_sign(*paid))
-    solver = Solver(settings.method, settings.trace)
+    solver = Solver(settings.method, settings.trace, float64_only)
     if guess is not None:
         solver.guess = np.where(np.isfinite(guess), signed(matrices, guess), np.nan)
     try:

@@ -150,6 +150,31 @@ def test_a_constraint_may_read_step_and_the_final_state():
     assert (solution.start_value, solution.constraints[0].price) == pytest.approx((3 + 2 / 2, 2))
 
 
+def test_the_matrices_of_all_steps_are_kept_only_if_they_fit(monkeypatch):
+    """The five best of the eight steps pay 3 + 4 + 5 + 6 + 7."""
+    from mdpc.model import explorer, memory, stages
+
+    text = """
+        horizon 8
+        action work { reward step; count 1 as days }
+        action rest {}
+        subject to days <= 5"""
+    build, built = explorer.Explorer.expand_steps, []
+    monkeypatch.setattr(stages, "BLOCK_SIZE", 16)
+    monkeypatch.setattr(explorer.Explorer, "expand_steps", lambda *a: built.append(1) or build(*a))
+
+    def blocks_built():
+        built.clear()
+        model = mdpc.loads(text)
+        assert mdpc.solve(model).start_value == pytest.approx(25)
+        assert not model.stages._kept
+        return len(built)
+
+    with_room = blocks_built()
+    monkeypatch.setattr(memory, "spare_memory", lambda: 0)
+    assert blocks_built() > 3 * with_room
+
+
 def test_a_large_model_has_a_small_gap_and_simulates_to_its_totals():
     model = mdpc.loads(
         "discount 0.95\nvar x: 0..199 = 100\nvar y: 0..199 = 100\nsubject to fuel <= 4\n"

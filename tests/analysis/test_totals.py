@@ -102,6 +102,27 @@ def test_a_total_from_the_visits_is_within_its_bound(discount):
     assert discounted_visits(m, np.full(4, 0.5), discount, 1) is None
 
 
+@pytest.mark.parametrize(("room", "is_exact"), [(100, True), (2100, False)])
+def test_a_tiny_total_gets_multiprecision_only_with_few_states(room, is_exact, monkeypatch):
+    """An M/M/1 queue is full for the share (1 - ρ) ρ ** K / (1 - ρ ** (K + 1)) of the time."""
+    from mdpc.solvers import multiprecision
+
+    load = 1e-50 ** (1 / room)
+    text = f"""
+        average
+        var queue: 0..{room} = 0
+        action serve {{
+            cost queue per time
+            count queue == {room} per time as full
+            race {{ {load} -> queue' = min(queue + 1, {room}); 1 -> queue' = max(queue - 1, 0) }}
+        }}"""
+    solution = mdpc.solve(mdpc.loads(text), summary=True)
+    if not is_exact:
+        monkeypatch.setattr(multiprecision, "_Run", None)
+    allowed = {"rel": 1e-6, "abs": 0} if is_exact else {"abs": 1e-12}
+    assert solution.totals["full"] == pytest.approx((1 - load) * 1e-50, **allowed)
+
+
 def test_a_count_is_not_paid_and_may_have_no_limit():
     solution = mdpc.solve(mdpc.loads("discount 1\naction a { count 1 as steps }"))
     assert (solution.start_value, solution.totals) == (0, {"steps": np.inf})

@@ -86,7 +86,7 @@ def _where_to_stay(
         sweep_order(choice, strong),
         initial_values(choice, np.zeros(problem.n_states)),
         replace(tolerance, start=merged.merged(tolerance.start)),
-        Solver(solver.method),
+        Solver(solver.method, float64_only=solver.float64_only),
     )
     staying = merged.stopping(found.tied)
     inner = np.where(problem.by_row(staying), gains.tied, components.inner)
