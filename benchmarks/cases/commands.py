@@ -108,8 +108,8 @@ GROUPS = [
         "commands",
         "Other commands",
         "Whole processes on a million states (tandem at discount 0.5, which is quick to solve) or "
-        "a million table rows, unless a size is given. The baseline is `solve --summary` of the "
-        "same model.",
+        "a million table rows, unless a size is given. `--all` adds the commands that have no "
+        "peer, beside `solve --summary` of the same model.",
         [
             line("check"),
             line(f"solve --start true --horizon 100 {SUMMARY}"),

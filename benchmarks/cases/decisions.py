@@ -23,9 +23,9 @@ GROUPS = [
     Group(
         "decisions",
         "Totals and constraints",
-        "From process start to answer, on a million states, beside the same model with no names. "
-        "The last row has 19,683 states; HiGHS gets the linear program over occupation measures "
-        "ready built, and is cut off at 40 times mdpc's time.",
+        "From process start to answer. At K=26 there are 19,683 states; HiGHS gets the linear "
+        "program over occupation measures ready built, and is cut off at 40 times mdpc's time. "
+        "`--all` adds rows on a million states, beside the same model with no names.",
         [
             beside_plain("five totals", "", 2),
             beside_plain("one constraint, and five totals", "--subject-to 'at_last <= 25'", 8),

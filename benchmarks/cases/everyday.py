@@ -30,7 +30,7 @@ GROUPS = [
     Group(
         "start",
         "Start-up",
-        "Whole processes. A cold run begins with an empty cache, as after installing.",
+        "Whole processes. `--all` adds cold runs, which begin with an empty cache.",
         [
             Case("solve recycling_robot", ROBOT.run("solve"), [SCIPY], 1 / 1.5),
             Case(

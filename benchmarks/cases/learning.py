@@ -62,8 +62,9 @@ GROUPS = [
     Group(
         "learn",
         "Learning",
-        "Time for each step on Taxi. mdpc's includes scoring the result against the optimum; its "
-        "growth is with the number of steps. Both environments have Gymnasium's usual wrappers.",
+        "Time for each step, on Taxi unless a row names another model. A learner's time in mdpc "
+        "includes scoring the result against the optimum. For `env.step`, both environments have "
+        "Gymnasium's usual wrappers.",
         [
             Case("q-learning", Q_LEARNING, [BETTERMDPTOOLS], 500),
             Case(

@@ -47,7 +47,8 @@ GROUPS = [
         "mdpax",
         "Beside mdpax",
         "mdpax 0.2.2 on the CPU, in float64 and to the same tolerance. It is timed if "
-        "`MDPAX_PYTHON` names a Python that has it.",
+        "`MDPAX_PYTHON` names a Python that has it, with jax, chex, numpyro, scipy, "
+        "orbax-checkpoint, loguru, hydra-core and jaxtyping.",
         [
             beside_mdpax(MDPAX_PYTHON, name, options)
             for name, options in (
