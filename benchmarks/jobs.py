@@ -69,6 +69,8 @@ def run(job: Job, folder: Path, limit: float) -> Measure:
         tempfile.TemporaryFile("w+") as errors,
     ):
         environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+        # pip compiles the peers' bytecode on installing, but not that of an editable mdpc.
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
         if job.cold:
             environment["MDPC_CACHE"] = empty
         began = time.perf_counter()

@@ -45,6 +45,12 @@ def test_a_call_reports_its_answer_and_count(tmp_path):
     assert (measure.answer, measure.count, measure.failure) == (42, 6, "")
 
 
+def test_a_job_keeps_its_bytecode_whatever_the_shell_says(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    job = call("int(sys.dont_write_bytecode)", "import sys", "result")
+    assert jobs.run(job, tmp_path, limit=60).answer == 0
+
+
 def test_an_endless_call_is_cut_off(tmp_path):
     assert jobs.run(call("all(iter(lambda: 1, 0))"), tmp_path, limit=0.5).cut_off
 
